@@ -4,21 +4,21 @@
 //! that a run stores, where every default is filled in.
 
 mod endpoint;
+mod fabric;
 mod forms;
 mod hosts;
 mod unbuilt;
-
-use std::path::PathBuf;
+mod workload;
 
 use serde::{Deserialize, Serialize};
 use spraynet_files::config::{Node, Problem, Value};
-use spraynet_traces::htsim::StartUnit;
 use spraynet_transport::Settings;
-use spraynet_transport::units::{Bytes, Duration, Rate};
 
 pub(crate) use endpoint::{Endpoint, EndpointOptions, Tables};
+pub(crate) use fabric::*;
 pub(crate) use forms::{FABRIC, FormChange, Forms, WORKLOAD};
 pub(crate) use hosts::HostList;
+pub(crate) use workload::*;
 
 /// One run.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -88,120 +88,6 @@ fn drop_nulls(tables: &mut serde_json::Value) {
         serde_json::Value::Array(tables) => tables.iter_mut().for_each(drop_nulls),
         _ => {}
     }
-}
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Fabric {
-    pub(crate) kind: Option<FabricKind>,
-    pub(crate) file: Option<PathBuf>,
-    pub(crate) hosts: Option<u64>,
-    pub(crate) pods: Option<u64>,
-    pub(crate) leaves: Option<u64>,
-    pub(crate) spines: Option<u64>,
-    pub(crate) cores: Option<u64>,
-    pub(crate) oversubscription: Option<f64>,
-    pub(crate) links: Option<u64>,
-    pub(crate) rate: Option<Rate>,
-    pub(crate) uplink_rate: Option<Rate>,
-    pub(crate) latency: Option<Duration>,
-    pub(crate) switch_latency: Option<Duration>,
-    pub(crate) queue: Queue,
-    pub(crate) buffer: Option<Bytes>,
-    pub(crate) ecn: Option<Ecn>,
-    pub(crate) pfc: bool,
-    pub(crate) routing: Routing,
-    pub(crate) path_loss: Share,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum FabricKind {
-    #[default]
-    LeafSpine,
-    FatTree,
-    Dumbbell,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Queue {
-    Droptail,
-    #[default]
-    Ecn,
-    Trimming,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Ecn {
-    pub(crate) min: Option<Bytes>,
-    pub(crate) max: Option<Bytes>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Routing {
-    #[default]
-    Hash,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Workload {
-    pub(crate) name: Option<String>,
-    pub(crate) kind: Option<WorkloadKind>,
-    pub(crate) file: Option<PathBuf>,
-    pub(crate) hosts: Option<HostList>,
-    pub(crate) size: Option<Bytes>,
-    pub(crate) senders: Option<u32>,
-    pub(crate) algorithm: Option<Algorithm>,
-    pub(crate) ring: Option<Vec<u32>>,
-    pub(crate) start_unit: Option<StartUnit>,
-    pub(crate) trigger_delay: Option<Duration>,
-    pub(crate) background: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum WorkloadKind {
-    #[default]
-    Permutation,
-    Bisection,
-    Incast,
-    Allreduce,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Algorithm {
-    #[default]
-    Ring,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Fault {
-    pub(crate) name: Option<String>,
-    pub(crate) link: Option<String>,
-    pub(crate) switch: Option<String>,
-    pub(crate) fraction: Option<Share>,
-    pub(crate) direction: Direction,
-    pub(crate) at: Duration,
-    pub(crate) until: Option<Duration>,
-    pub(crate) down: Option<bool>,
-    pub(crate) reroute: Option<Duration>,
-    pub(crate) rate: Option<Rate>,
-    pub(crate) loss: Option<Share>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Direction {
-    #[default]
-    Both,
-    Up,
-    Down,
 }
 
 /// Caps on the tables that could grow without bound.

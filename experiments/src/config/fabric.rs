@@ -1,0 +1,89 @@
+//! The `[fabric]` table, and the faults that strike it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use spraynet_transport::units::{Bytes, Duration, Rate};
+
+use super::Share;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Fabric {
+    pub(crate) kind: Option<FabricKind>,
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) hosts: Option<u64>,
+    pub(crate) pods: Option<u64>,
+    pub(crate) leaves: Option<u64>,
+    pub(crate) spines: Option<u64>,
+    pub(crate) cores: Option<u64>,
+    pub(crate) oversubscription: Option<f64>,
+    pub(crate) links: Option<u64>,
+    pub(crate) rate: Option<Rate>,
+    pub(crate) uplink_rate: Option<Rate>,
+    pub(crate) latency: Option<Duration>,
+    pub(crate) switch_latency: Option<Duration>,
+    pub(crate) queue: Queue,
+    pub(crate) buffer: Option<Bytes>,
+    pub(crate) ecn: Option<Ecn>,
+    pub(crate) pfc: bool,
+    pub(crate) routing: Routing,
+    pub(crate) path_loss: Share,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum FabricKind {
+    #[default]
+    LeafSpine,
+    FatTree,
+    Dumbbell,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Queue {
+    Droptail,
+    #[default]
+    Ecn,
+    Trimming,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Ecn {
+    pub(crate) min: Option<Bytes>,
+    pub(crate) max: Option<Bytes>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Routing {
+    #[default]
+    Hash,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Fault {
+    pub(crate) name: Option<String>,
+    pub(crate) link: Option<String>,
+    pub(crate) switch: Option<String>,
+    pub(crate) fraction: Option<Share>,
+    pub(crate) direction: Direction,
+    pub(crate) at: Duration,
+    pub(crate) until: Option<Duration>,
+    pub(crate) down: Option<bool>,
+    pub(crate) reroute: Option<Duration>,
+    pub(crate) rate: Option<Rate>,
+    pub(crate) loss: Option<Share>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Direction {
+    #[default]
+    Both,
+    Up,
+    Down,
+}
