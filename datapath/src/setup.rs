@@ -155,8 +155,10 @@ impl<'a> Plan<'a> {
             overhead: 0,
             ecn: true,
             trimming: false,
+            telemetry: false,
         });
         network.rate = self.datapath.rate.unwrap_or(network.rate);
+        network.telemetry = false;
         network.hosts = Hosts { delay: HOST_DELAY, jitter: HOST_JITTER, ..Hosts::IDEAL };
         network.overhead = Network::IPV4_OVERHEAD + if ip.is_ipv4() { 0 } else { 20 };
         network

@@ -111,6 +111,7 @@ impl Fabric {
             overhead,
             ecn: ecn.is_some(),
             trimming: is_trimming,
+            telemetry: true,
         };
         Ok(Self {
             topology,

@@ -42,6 +42,6 @@ pub use {
     profile::Profile,
     registry::{Description, Kind},
     serde, serde_json,
-    settings::{Choice, Settings, SettingsError},
-    statistics::{Counters, PathStats},
+    settings::{Choice, Recovery, Settings, SettingsError},
+    statistics::{Counters, PathStats, Published},
 };

@@ -20,6 +20,8 @@ pub struct Network {
     pub ecn: bool,
     /// Switches cut packets to their header instead of dropping them.
     pub trimming: bool,
+    /// Switches write a record into each packet that asks for it.
+    pub telemetry: bool,
 }
 
 /// How real hosts differ from simulated ones.
@@ -51,6 +53,7 @@ impl Network {
         match signal {
             Signal::Ecn => self.ecn,
             Signal::Trimming => self.trimming,
+            Signal::Telemetry => self.telemetry,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::policy::PathId;
+use crate::policy::{Hop, PathId};
 
 /// How far past its lowest unacknowledged packet a sender may go.
 pub const MAX_SPAN: u64 = 1 << 14;
@@ -10,6 +10,11 @@ pub const MAX_SPAN: u64 = 1 << 14;
 pub const MAX_FATES: usize = 64;
 /// The most bitmap words in one ACK.
 pub const MAX_GAPS: usize = 48;
+
+/// The most switch ports that a packet has room to record.
+pub const MAX_HOPS: usize = 5;
+/// What that room takes on the wire, as in HPCC: 8 bytes a hop, and a count.
+pub(crate) const TELEMETRY_BYTES: u32 = 8 * MAX_HOPS as u32 + 2;
 
 /// Names a connection at one endpoint. Packets carry the id that their destination chose.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +32,37 @@ pub struct Packet {
     pub body: Body,
     /// Part of an `Ack` or a `Close`, and meaningless beside any other body.
     pub report: Report,
+    /// Meaningless unless the body has `telemetry` set. No real switch writes these, so the wire
+    /// format has no place for them.
+    pub hops: Vec<Hop>,
+}
+
+impl Packet {
+    /// Whether switches are to call [`record_hop`](Self::record_hop).
+    #[inline]
+    pub fn wants_hops(&self) -> bool {
+        matches!(self.body, Body::Data(Data { telemetry: true, .. }))
+    }
+
+    /// On a route with too many hops, a record takes the place of the one with the shortest queue.
+    pub fn record_hop(&mut self, hop: Hop) {
+        self.hops.push(hop);
+        if self.hops.len() > MAX_HOPS {
+            let wait =
+                |&index: &usize| self.hops[index].rate.time_for(self.hops[index].queue_bytes);
+            self.hops.remove((0..self.hops.len()).min_by_key(wait).unwrap_or(0));
+        }
+    }
+
+    /// What it carries beyond the encoded header: payload, and room for telemetry.
+    #[inline]
+    pub(crate) fn load(&self) -> u32 {
+        match &self.body {
+            Body::Data(data) => u32::from(data.len) + u32::from(data.telemetry) * TELEMETRY_BYTES,
+            Body::Ack(ack) => u32::from(ack.telemetry) * TELEMETRY_BYTES,
+            _ => 0,
+        }
+    }
 }
 
 /// The kinds of packet.
@@ -70,6 +106,8 @@ pub struct Data {
     pub last: bool,
     /// The sender is waiting: acknowledge this at once, and again when the holes below it fill.
     pub urgent: bool,
+    /// It gathers the packet's `hops`.
+    pub telemetry: bool,
     /// The policies' own bytes.
     pub notes: Notes,
 }
@@ -89,6 +127,8 @@ pub struct Ack {
     pub window: u16,
     /// There were too many gaps to list. Otherwise nothing at or above `end` has arrived.
     pub truncated: bool,
+    /// The packet's `hops` are those of the last data packet that it names.
+    pub telemetry: bool,
     /// The policies' own bytes.
     pub notes: Notes,
 }
@@ -137,6 +177,8 @@ impl Marks {
     pub const TRIMMED: Self = Self(2);
     /// The cut was made on the link to the receiver.
     pub const LAST_HOP: Self = Self(4);
+    /// Not the fabric, but a go-back-N receiver threw it away for coming out of order.
+    pub const DISCARDED: Self = Self(8);
 
     /// Whether any of `marks` is set.
     #[inline]

@@ -3,16 +3,18 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use crate::packet::{ConnectionId, MAX_FATES, MAX_SPAN, Terms};
-use crate::policy::Configured;
+use crate::packet::{ConnectionId, MAX_FATES, MAX_SPAN, TELEMETRY_BYTES, Terms};
+use crate::policy::{Configured, Signal};
 use crate::receiver::Intake;
 use crate::registry::Kind;
 use crate::settings::{MAX_PAYLOAD, PAYLOAD_STEP};
 use crate::units::{Bytes, Duration};
-use crate::{Choice, Network, Registry, Rng, Settings, SettingsError, wire};
+use crate::{Choice, Network, Recovery, Registry, Rng, Settings, SettingsError, wire};
 
 const MAX_PATHS: u32 = 16_384;
 const DEFAULT_ACK_EVERY: u32 = 4;
+/// As in UCCL over AF_XDP.
+const DEFAULT_DUPLICATE_ACKS: u32 = 10;
 /// A default burst takes no longer than this on the host's link, or spraying would be too coarse.
 const MAX_BURST_TIME: Duration = Duration::from_micros(200);
 const MAX_STAGING: Bytes = Bytes(1 << 30);
@@ -33,6 +35,9 @@ pub struct Profile {
     pub(crate) min_rto: Duration,
     pub(crate) peer_timeout: Duration,
     pub(crate) quarantine: bool,
+    pub(crate) telemetry: bool,
+    pub(crate) recovery: Recovery,
+    pub(crate) duplicate_acks: u32,
     pub(crate) data_note_bytes: [u8; 2],
     pub(crate) ack_note_bytes: [u8; 2],
     pub(crate) staging_packets: u32,
@@ -82,14 +87,28 @@ impl Profile {
 
         let data_note_bytes = [&balancer, &control].map(|policy| policy.definition.data_note_bytes);
         let credit_bytes = if credit.is_some() { wire::CREDIT } else { 0 };
-        let extensions = credit_bytes + u32::from(data_note_bytes[0] + data_note_bytes[1]);
+        let telemetry = [&balancer, &control]
+            .iter()
+            .any(|policy| policy.definition.description.needs.contains(&Signal::Telemetry));
+        let extensions = credit_bytes
+            + u32::from(data_note_bytes[0] + data_note_bytes[1])
+            + u32::from(telemetry) * TELEMETRY_BYTES;
         let batch = u64::from(network.hosts.send_bytes).min(network.rate.bytes_in(MAX_BURST_TIME));
         let batch = batch as u32 / (wire::DATA_HEADER + extensions + payload);
         let batch = batch.clamp(1, MAX_FATES as u32);
         let burst = settings.burst.unwrap_or(batch);
         check("burst", burst, 1..=1024)?;
-        let ack_every = settings.ack_every.unwrap_or(batch.max(DEFAULT_ACK_EVERY));
+        // An ACK has room for one packet's records.
+        let ack_every =
+            settings.ack_every.unwrap_or(if telemetry { 1 } else { batch.max(DEFAULT_ACK_EVERY) });
         check("ack_every", ack_every, 1..=MAX_FATES as u32)?;
+        let counts_duplicates = settings.recovery == Recovery::DuplicateAcks;
+        if settings.duplicate_acks.is_some() && !counts_duplicates {
+            let message = "it has no effect here; remove it, or set recovery = \"duplicate-acks\"";
+            return Err(SettingsError::new("duplicate_acks", message));
+        }
+        let duplicate_acks = settings.duplicate_acks.unwrap_or(DEFAULT_DUPLICATE_ACKS);
+        check("duplicate_acks", duplicate_acks, 1..=MAX_SPAN as u32)?;
         let choice = |policy: &Configured| Choice {
             name: policy.definition.description.name.to_owned(),
             parameters: policy.parameters.clone(),
@@ -102,6 +121,7 @@ impl Profile {
                 mtu: Some(Bytes(payload.into())),
                 burst: Some(burst),
                 ack_every: Some(ack_every),
+                duplicate_acks: counts_duplicates.then_some(duplicate_acks),
                 min_rto: Some(min_rto),
                 staging: Some(staging),
                 peer_timeout: Some(peer_timeout),
@@ -117,6 +137,9 @@ impl Profile {
             min_rto,
             peer_timeout,
             quarantine: settings.quarantine,
+            telemetry,
+            recovery: settings.recovery,
+            duplicate_acks,
             data_note_bytes,
             ack_note_bytes: [&balancer, &control].map(|policy| policy.definition.ack_note_bytes),
             staging_packets: (staging.0 / u64::from(payload)).min(MAX_SPAN) as u32,
@@ -136,10 +159,19 @@ impl Profile {
         self.data_overhead
     }
 
+    /// Whether its data packets ask the switches for records.
+    pub fn uses_telemetry(&self) -> bool {
+        self.telemetry
+    }
+
     /// The wire size of an ACK for one packet.
     pub fn least_ack_bytes(&self) -> u32 {
         let notes = u32::from(self.ack_note_bytes[0] + self.ack_note_bytes[1]);
-        self.network.overhead + wire::ACK_HEADER + wire::FATE + notes
+        self.network.overhead
+            + wire::ACK_HEADER
+            + wire::FATE
+            + notes
+            + u32::from(self.telemetry) * TELEMETRY_BYTES
     }
 
     /// The longest wait between two tries, so that many fit before the peer is given up.

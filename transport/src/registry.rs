@@ -121,10 +121,13 @@ impl Registry {
         let definition = find(&choice.name)
             .ok_or_else(|| fail(unknown(&kind.to_string(), &choice.name, &names(false))))?;
         if let Some(signal) = definition.lacks(network) {
-            let queue = if signal == Signal::Ecn { "ecn" } else { "trimming" };
+            let cure = match signal {
+                Signal::Ecn => "set fabric.queue = \"ecn\"",
+                Signal::Trimming => "set fabric.queue = \"trimming\"",
+                Signal::Telemetry => "run it in the simulator",
+            };
             return Err(fail(format!(
-                "{} needs {signal}, which this fabric does not give; set fabric.queue = \"{queue}\", \
-                 or choose one of {}",
+                "{} needs {signal}, which this fabric does not give; {cure}, or choose one of {}",
                 definition.description.name,
                 names(true).join(", ")
             )));

@@ -22,6 +22,12 @@ pub struct Settings {
     pub credit: Option<Choice>,
     /// Entropy values per connection.
     pub paths: u32,
+    /// Whether each path has a control of its own.
+    pub per_path: bool,
+    /// How losses are found and repaired.
+    pub recovery: Recovery,
+    /// How many it takes, under that kind of recovery.
+    pub duplicate_acks: Option<u32>,
     /// Payload per packet.
     pub mtu: Option<Bytes>,
     /// Packets sent in a row on one path.
@@ -45,6 +51,9 @@ impl Default for Settings {
             cc: None,
             credit: None,
             paths: 256,
+            per_path: false,
+            recovery: Recovery::Time,
+            duplicate_acks: None,
             mtu: None,
             burst: None,
             ack_every: None,
@@ -63,6 +72,18 @@ impl Settings {
         let (step, most) = (u64::from(PAYLOAD_STEP), u64::from(MAX_PAYLOAD));
         (self.mtu.map_or(4096, |mtu| mtu.0).clamp(step, most) / step * step) as u32
     }
+}
+
+/// How losses are found and repaired.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Recovery {
+    /// By a packet's age, whatever the order of arrival.
+    Time,
+    /// By counting ACKs that show the same hole, as UCCL does.
+    DuplicateAcks,
+    /// The receiver takes packets only in order, as RoCE's does.
+    GoBackN,
 }
 
 /// A policy and its parameters: `"reps"`, or `{ name = "reps", buffer = 8 }`.

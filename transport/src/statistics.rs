@@ -96,3 +96,26 @@ impl AddAssign for PathStats {
         self.rtt_samples += other.rtt_samples;
     }
 }
+
+/// The latest of each value that a watched connection's policies have published.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Published(Vec<(&'static str, f64)>);
+
+impl Published {
+    const MAX_NAMES: usize = 16;
+
+    /// In the order in which they first appeared.
+    pub fn values(&self) -> &[(&'static str, f64)] {
+        &self.0
+    }
+
+    #[cold]
+    pub(crate) fn set(&mut self, name: &'static str, value: f64) {
+        match self.0.iter().position(|(known, _)| *known == name) {
+            _ if !value.is_finite() => {}
+            Some(position) => self.0[position].1 = value,
+            None if self.0.len() < Self::MAX_NAMES => self.0.push((name, value)),
+            None => {}
+        }
+    }
+}

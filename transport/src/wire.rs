@@ -209,6 +209,7 @@ pub fn decode<'a>(datagram: &'a [u8], packet: &mut Packet) -> Result<&'a [u8], D
     packet.body = match kind_and_notes >> 5 {
         0 => {
             packet.body = Body::Data(Data {
+                telemetry: false,
                 sequence: input.try_get_u64()?,
                 message: input.try_get_u32()?,
                 index: input.try_get_u32()?,
@@ -271,6 +272,7 @@ fn get_ack(
     report: &mut Report,
 ) -> Result<Ack, DecodeError> {
     let ack = Ack {
+        telemetry: false,
         end: input.try_get_u64()?,
         posted: input.try_get_u32()?,
         credit: get_optional(input, flags & HAS_CREDIT)?,

@@ -106,6 +106,7 @@ impl Endpoint {
             overhead: Network::IPV4_OVERHEAD,
             ecn: true,
             trimming: false,
+            telemetry: false,
         };
         let profile = Profile::new(&self.tables.transport, registry, quickest);
         profile.map(drop).map_err(|error| self.blame(&error.into()))

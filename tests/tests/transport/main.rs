@@ -1,6 +1,7 @@
 //! The transport and its policies, between two endpoints on a pretend link.
 
 mod balancers;
+mod baselines;
 mod extensions;
 mod lifecycle;
 mod loss;

@@ -27,6 +27,7 @@ pub(crate) const NETWORK: Network = Network {
     overhead: Network::IPV4_OVERHEAD,
     ecn: true,
     trimming: false,
+    telemetry: false,
 };
 
 pub(crate) fn profile(registry: &Registry, settings: Value) -> Arc<Profile> {

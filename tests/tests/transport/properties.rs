@@ -73,10 +73,13 @@ prop_compose! {
         credit in prop::sample::select(vec!["none", "none", "turns"]),
         (paths, burst, ack_every) in (1..300u32, 1..9u32, 1..20u32),
         staging in prop_oneof![1..5u64, 1..500u64],
+        per_path in prop::bool::weighted(0.25),
+        recovery in prop::sample::select(vec!["time", "time", "time", "duplicate-acks", "go-back-n"]),
     ) -> Value {
         json!({
             "lb": lb, "cc": cc, "credit": credit, "paths": paths, "burst": burst,
             "ack_every": ack_every, "mtu": MTU, "staging": staging * MTU,
+            "per_path": per_path, "recovery": recovery,
         })
     }
 }

@@ -16,7 +16,7 @@ use crate::policy::{PeerId, View};
 use crate::receiver::{Receiver, Rejection, Setting};
 use crate::sender::Sender;
 use crate::units::Instant;
-use crate::{Arrival, Error, PathStats, Placement, Profile};
+use crate::{Arrival, Error, PathStats, Placement, Profile, Published};
 
 pub(crate) struct Connection {
     profile: Arc<Profile>,
@@ -93,6 +93,10 @@ impl Connection {
 
     pub(crate) fn path_stats(&self) -> &[PathStats] {
         self.sender.as_ref().map_or(&self.final_path_stats, |sender| sender.path_stats())
+    }
+
+    pub(crate) fn published(&self) -> Published {
+        self.sender.as_ref().map(|sender| sender.published()).unwrap_or_default()
     }
 
     pub(crate) fn grant(&mut self, bytes: u64) {
@@ -174,7 +178,7 @@ impl Connection {
         let is_valid = match &packet.body {
             Body::Data(data) => {
                 let (receiver, setting) = self.receiver(now, commons);
-                match receiver.handle_data(setting, packet.path, data, arrival, commons) {
+                match receiver.handle_data(setting, packet, data, arrival, commons) {
                     Ok(place) => {
                         placement = place;
                         true

@@ -73,7 +73,7 @@ impl<A: Address> Endpoint<A> {
             data_queue: VecDeque::new(),
             timers: Timers::default(),
             commons: Commons {
-                shared: Shared { rng, state: StateMap::default() },
+                shared: Shared { rng, state: StateMap::default(), hops: Vec::new() },
                 counters: Counters::default(),
                 events: VecDeque::new(),
                 scheduler: None,
@@ -197,8 +197,7 @@ impl<A: Address> Endpoint<A> {
             let continues = matches!(sent, Some(Some(_)))
                 && connection.sender().is_some_and(|s| s.is_in_burst());
             let transmit = sent.map(|payload| {
-                let len = if let Body::Data(data) = &packet.body { data.len } else { 0 };
-                let wire_bytes = connection.overhead() + wire::header_len(packet) + u32::from(len);
+                let wire_bytes = connection.overhead() + wire::header_len(packet) + packet.load();
                 Transmit { to: *address, wire_bytes, payload, continues }
             });
             // A burst stays together, so that it can leave in one segmented send.

@@ -6,7 +6,7 @@ use super::{Address, Endpoint};
 use crate::connection::{Connection, Phase};
 use crate::packet::ConnectionId;
 use crate::units::Instant;
-use crate::{Error, PathStats, Profile};
+use crate::{Error, PathStats, Profile, Published};
 
 impl<A: Address> Endpoint<A> {
     /// Begins a handshake with the listener `key` at `to`. It ends in `Connected` or `Failed`.
@@ -105,6 +105,11 @@ impl<A: Address> Endpoint<A> {
     /// The statistics of a watched connection, by path; empty for any other.
     pub fn path_stats(&mut self, connection: ConnectionId) -> &[PathStats] {
         self.find(connection).map_or(&[], |connection| connection.path_stats())
+    }
+
+    /// What the core and the policies of a watched connection say of themselves now.
+    pub fn published(&mut self, connection: ConnectionId) -> Published {
+        self.find(connection).map(|connection| connection.published()).unwrap_or_default()
     }
 
     /// Whether a connection is waiting only for its pacing rate.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Limit, PathId, Paths, PeerId, Shared, Signal, StateMap};
+use super::{Hop, Limit, PathId, Paths, PeerId, Shared, Signal, StateMap};
 use crate::connection::Agreement;
 use crate::sender::RttEstimator;
 use crate::units::{Duration, Instant, Rate};
-use crate::{Profile, Rng};
+use crate::{Profile, Published, Rng};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Role {
@@ -18,6 +18,7 @@ pub(crate) enum Role {
 pub(crate) struct View {
     pub(crate) profile: Arc<Profile>,
     pub(crate) agreement: Agreement,
+    pub(crate) rate: Rate,
     pub(crate) rtt: RttEstimator,
     pub(crate) in_flight: u64,
     pub(crate) backlog: u64,
@@ -28,6 +29,8 @@ pub(crate) struct View {
     pub(crate) limit: Limit,
     pub(crate) paths: Paths,
     pub(crate) timers: [Option<Instant>; 2],
+    /// `None` unless the connection is watched.
+    pub(crate) published: Option<Box<Published>>,
     state: StateMap,
 }
 
@@ -36,6 +39,8 @@ impl View {
         Self {
             rtt: RttEstimator::new(agreement.base_rtt),
             paths: Paths::new(profile.paths),
+            rate: profile.network.rate,
+            published: None,
             profile,
             agreement,
             in_flight: 0,
@@ -69,7 +74,7 @@ impl View {
     }
 
     fn bdp_at(&self, rtt: Duration) -> u64 {
-        self.profile.network.rate.bytes_in(rtt + self.profile.network.hosts.delay)
+        self.rate.bytes_in(rtt + self.profile.network.hosts.delay)
     }
 }
 
@@ -97,9 +102,9 @@ impl Context<'_> {
         self.view.agreement.peer
     }
 
-    /// The speed of this host's link.
+    /// The speed of this host's link or, for one path's control, that path's share of it.
     pub fn link_rate(&self) -> Rate {
-        self.view.profile.network.rate
+        self.view.rate
     }
 
     /// The idle round trip that is assumed before any is measured: that of the longest path.
@@ -212,6 +217,21 @@ impl Context<'_> {
     pub fn set_timer(&mut self, delay: Option<Duration>) {
         let (least, most) = (Duration::from_nanos(1), Duration::from_secs(100 * 86_400));
         self.view.timers[self.role as usize] = delay.map(|d| self.now + d.clamp(least, most));
+    }
+
+    /// In `on_ack`, what the switches wrote into the last packet that the ACK names. Empty at other
+    /// times, and unless a policy [needs](super::Definition::needs) [`Signal::Telemetry`].
+    pub fn hops(&self) -> &[Hop] {
+        &self.shared.hops
+    }
+
+    /// Sets a value that the report draws over time, if this connection is watched. It holds until
+    /// it is set again. There is room for 12 names, and ignores numbers that are not finite.
+    #[inline]
+    pub fn publish(&mut self, name: &'static str, value: f64) {
+        if let Some(published) = &mut self.view.published {
+            published.set(name, value);
+        }
     }
 
     /// The one `T` that this connection's balancer and control share.

@@ -20,6 +20,9 @@ pub enum Signal {
     Ecn,
     /// The headers of packets that found no room.
     Trimming,
+    /// A record of each switch port on a packet's way: see [`Context::hops`]. Only simulated
+    /// switches write them, and only for a policy that needs them.
+    Telemetry,
 }
 
 impl fmt::Display for Signal {
@@ -27,6 +30,7 @@ impl fmt::Display for Signal {
         f.pad(match self {
             Self::Ecn => "ECN marks",
             Self::Trimming => "trimming",
+            Self::Telemetry => "in-band telemetry",
         })
     }
 }

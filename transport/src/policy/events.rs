@@ -57,6 +57,8 @@ pub enum LossCause {
     /// this, in place of `Time`, and only with quarantine on: while delay is low, it is told of
     /// such a loss once the path has been probed, a round trip or more after the balancer.
     DeadPath,
+    /// Later packets arrived first, and `transport.recovery` takes that for loss.
+    Order,
 }
 
 /// The round trip of one transmission.
@@ -95,6 +97,29 @@ pub struct AckSummary {
     pub delay: Option<Delay>,
     /// What this policy's [`Observer`](super::Observer) wrote into it.
     pub note: u64,
+}
+
+/// What a switch port wrote into a packet as it began to send it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Hop {
+    /// Names the port. Sprayed packets take different routes, so compare records by this.
+    pub link: u32,
+    /// When.
+    pub at: Instant,
+    /// All that the port had sent before.
+    pub sent_bytes: u64,
+    /// What was waiting behind this packet.
+    pub queue_bytes: u64,
+    /// The port's speed.
+    pub rate: Rate,
+}
+
+impl Hop {
+    /// A record of these fields, in their order.
+    pub fn new(link: u32, at: Instant, sent_bytes: u64, queue_bytes: u64, rate: Rate) -> Self {
+        Self { link, at, sent_bytes, queue_bytes, rate }
+    }
 }
 
 /// A data packet, as the receiver sees it.

@@ -3,7 +3,7 @@
 //! The core owns sequence numbers, timers, pacing and loss detection. A policy sees events and
 //! returns numbers. Besides its own fields it may have:
 //!
-//! - a timer, and state shared within a connection or an endpoint: see [`Context`];
+//! - a timer, values for the report, and state shared within a connection or an endpoint: see [`Context`];
 //! - bytes of its own in data packets and ACKs, and a hook at the receiver: see [`Observer`].
 //!
 //! ```
@@ -58,7 +58,7 @@ mod traits;
 
 pub use context::{Context, EndpointContext};
 pub use definition::{Definition, Signal};
-pub use events::{AckSummary, Delay, Feedback, Limit, LossCause, Outcome, PeerId, Seen, Sent};
+pub use events::{AckSummary, Delay, Feedback, Hop, Limit, LossCause, Outcome, PeerId, Seen, Sent};
 pub use parameters::{NoParameters, ParameterDoc, Parameters};
 pub use paths::PathId;
 pub use traits::{CongestionControl, CreditScheduler, LoadBalancer, Observer, SenderId};

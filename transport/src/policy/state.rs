@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use super::Hop;
 use crate::Rng;
 
 /// At most one value of each type. Policies use one or two, so a list is the fastest map.
@@ -22,4 +23,6 @@ impl StateMap {
 pub(crate) struct Shared {
     pub(crate) rng: Rng,
     pub(crate) state: StateMap,
+    /// Of the ACK being read.
+    pub(crate) hops: Vec<Hop>,
 }

@@ -3,12 +3,14 @@
 use super::Setting;
 use crate::endpoint::Commons;
 use crate::packet::{Ack, Data};
-use crate::policy::{EndpointContext, Factory, Observer, Seen, SenderId, Shared};
+use crate::policy::{EndpointContext, Factory, Hop, Observer, Seen, SenderId, Shared};
 
 pub(super) struct Hooks {
     observers: [Option<Box<dyn Observer>>; 2],
     demand: u64,
     granted: u64,
+    /// Of the last data packet.
+    pub(super) hops: Vec<Hop>,
 }
 
 impl Hooks {
@@ -22,8 +24,9 @@ impl Hooks {
         }
         let observers = [&profile.balancer, &profile.control]
             .map(|policy| policy.definition.observer.as_ref().map(|build| build(&mut cx)));
-        let is_needed = profile.credit.is_some() || observers.iter().any(Option::is_some);
-        is_needed.then(|| Box::new(Self { observers, demand: 0, granted: 0 }))
+        let is_needed =
+            profile.credit.is_some() || profile.telemetry || observers.iter().any(Option::is_some);
+        is_needed.then(|| Box::new(Self { observers, demand: 0, granted: 0, hops: Vec::new() }))
     }
 
     pub(super) fn on_data(

@@ -19,7 +19,7 @@ use crate::endpoint::Commons;
 use crate::packet::{Ack, Data, Fate, MAX_FATES, Marks, Packet, Probe};
 use crate::policy::{PathId, Seen};
 use crate::units::Instant;
-use crate::{Arrival, Event, Placement, Profile};
+use crate::{Arrival, Event, Placement, Profile, Recovery};
 
 /// If the caller takes packets but sends nothing, older fates and probes are dropped. That is safe:
 /// to the sender it looks like lost ACKs.
@@ -108,14 +108,14 @@ impl Receiver {
         Ok(message)
     }
 
-    /// Returns where the payload belongs, or `None` for a duplicate or a trimmed packet.
+    /// Returns where the payload belongs, or `None` if it is cut off or not wanted.
     #[inline]
     pub(crate) fn handle_data(
         &mut self,
         setting: Setting,
-        path: PathId,
+        packet: &Packet,
         data: &Data,
-        arrival: Arrival,
+        mut arrival: Arrival,
         commons: &mut Commons,
     ) -> Result<Option<Placement>, Rejection> {
         if !self.scoreboard.is_within_reach(data.sequence) {
@@ -125,6 +125,11 @@ impl Receiver {
         let mut placement = None;
         if !trimmed && self.scoreboard.contains(data.sequence) {
             commons.counters.duplicates += 1;
+        } else if !trimmed
+            && setting.profile.recovery == Recovery::GoBackN
+            && data.sequence > self.scoreboard.cumulative()
+        {
+            arrival.marks = arrival.marks.with(Marks::DISCARDED);
         } else if !trimmed {
             let (place, finished) = self.inbox.place(data)?;
             self.scoreboard.insert(data.sequence);
@@ -145,6 +150,7 @@ impl Receiver {
         let Data { sequence, attempt, urgent, .. } = *data;
         let Arrival { at: arrived_at, marks } = arrival;
         self.unreported.push(Unreported { sequence, arrived_at, attempt, marks });
+        let path = packet.path;
         self.reply_path = path;
         if urgent {
             self.awaited = self.awaited.max(Some(sequence + 1));
@@ -160,6 +166,9 @@ impl Receiver {
             let bytes = setting.profile.data_overhead + u32::from(data.len);
             let seen = Seen { path, bytes, marked: marks.has(Marks::CONGESTED), trimmed };
             hooks.on_data(setting, data, &seen, commons);
+            if data.telemetry {
+                hooks.hops.clone_from(&packet.hops);
+            }
         }
         Ok(placement)
     }
@@ -224,6 +233,10 @@ impl Receiver {
         }
         if let Some(hooks) = &mut self.hooks {
             hooks.complete(setting, &mut ack, commons);
+            ack.telemetry = setting.profile.telemetry && !packet.report.fates.is_empty();
+            if ack.telemetry {
+                packet.hops.clone_from(&hooks.hops);
+            }
         }
         ack
     }

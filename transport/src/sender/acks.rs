@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 
 use super::Sender;
 use super::ledger::{Record, State};
-use crate::Event;
 use crate::endpoint::Commons;
 use crate::packet::{Ack, Fate, MAX_FATES, Marks, Packet, Report};
-use crate::policy::{AckSummary, Delay, Feedback, Outcome, PathId};
+use crate::policy::{AckSummary, Delay, Feedback, LossCause, Outcome, PathId};
 use crate::sequence_set::bit;
 use crate::units::{Duration, Instant};
+use crate::{Event, Recovery};
 
 /// What one ACK has shown so far.
 #[derive(Default)]
@@ -17,6 +17,8 @@ struct Findings {
     summary: AckSummary,
     /// The latest transmission that reached the receiver.
     latest: u64,
+    /// A packet that was awaited came to nothing at the receiver.
+    is_rejected: bool,
     /// The path and order of each packet delivered, if there are holes to compare them with.
     delivered: SmallVec<[(PathId, u64); MAX_FATES]>,
 }
@@ -59,10 +61,26 @@ impl Sender {
         if ack.probe != 0 {
             self.clear_path(now, packet.path, commons);
         }
+        if ack.telemetry {
+            commons.shared.hops.clone_from(&packet.hops);
+        }
         self.steering.on_ack(now, &mut commons.shared, findings.summary, &ack.notes);
+        commons.shared.hops.clear();
 
-        self.loss.on_report(findings.latest.max(ack.probe), ack.truncated.then_some(ack.end));
-        self.find_passed_on_path(now, ack.end, &findings.delivered, commons);
+        match self.steering.view.profile.recovery {
+            Recovery::Time => {
+                self.loss
+                    .on_report(findings.latest.max(ack.probe), ack.truncated.then_some(ack.end));
+                self.find_passed_on_path(now, ack.end, &findings.delivered, commons);
+            }
+            Recovery::DuplicateAcks => {
+                self.count_duplicate(now, (ack, &packet.report), findings.latest, commons)
+            }
+            Recovery::GoBackN if findings.is_rejected => {
+                self.go_back(now, LossCause::Order, commons)
+            }
+            Recovery::GoBackN => {}
+        }
         self.find_overdue(now, commons);
         self.ledger.drop_settled();
         self.unblock();
@@ -81,12 +99,19 @@ impl Sender {
         commons: &mut Commons,
     ) -> Option<Feedback> {
         let trimmed = fate.marks.has(Marks::TRIMMED);
+        let discarded = fate.marks.has(Marks::DISCARDED);
         let current = self.ledger.get(sequence);
         let awaited =
             current.filter(|record| record.attempt == fate.attempt && record.is_awaited());
         let (record, outcome) = match awaited {
+            Some(record) if discarded => {
+                self.give_up(sequence, &record);
+                findings.is_rejected = true;
+                (record, Outcome::Lost(LossCause::Order))
+            }
             Some(record) if trimmed => {
                 self.give_up(sequence, &record);
+                findings.is_rejected = true;
                 (record, Outcome::Trimmed { last_hop: fate.marks.has(Marks::LAST_HOP) })
             }
             Some(record) => {
@@ -94,7 +119,7 @@ impl Sender {
                 self.ledger.set_state(sequence, State::Settled);
                 (record, Outcome::Acked)
             }
-            None if trimmed => return None,
+            None if trimmed || discarded => return None,
             None => {
                 let record = self.loss.on_late_arrival(sequence, fate.attempt)?;
                 commons.counters.spurious += 1;

@@ -143,6 +143,10 @@ impl Ledger {
         self.first_try
     }
 
+    pub(super) fn sort_resends(&mut self) {
+        self.resends.make_contiguous().sort_unstable();
+    }
+
     #[inline]
     pub(super) fn next_resend(&mut self) -> Option<(u64, Record)> {
         while let Some(&sequence) = self.resends.front() {

@@ -9,7 +9,9 @@ use std::collections::VecDeque;
 
 use super::Sender;
 use super::ledger::{Record, State};
+use super::ordered::Duplicates;
 use super::watchdog::rto;
+use crate::Recovery;
 use crate::endpoint::Commons;
 use crate::policy::{Feedback, LossCause, Outcome, PathId, View};
 use crate::sequence_set::bit;
@@ -40,6 +42,7 @@ pub(super) struct LossDetector {
     rounds_since_widening: u8,
     paths_reorder: bool,
     doubts: VecDeque<Doubt>,
+    pub(super) duplicates: Duplicates,
 }
 
 impl LossDetector {
@@ -188,6 +191,10 @@ impl Sender {
 
     /// With no report to go by, gives up on all that is too old to be merely slow.
     pub(super) fn time_out(&mut self, now: Instant, commons: &mut Commons) {
+        if self.steering.view.profile.recovery == Recovery::GoBackN {
+            commons.counters.timeouts += u64::from(self.steering.view.in_flight > 0);
+            return self.go_back(now, LossCause::Timeout, commons);
+        }
         let threshold = self.loss.threshold(&self.steering.view);
         let (mut from, mut any) = (0, false);
         while let Some((sequence, record)) = self.ledger.next_open(from) {
@@ -212,7 +219,7 @@ impl Sender {
         self.ledger.set_state(sequence, State::Lost);
     }
 
-    fn declare_lost(
+    pub(super) fn declare_lost(
         &mut self,
         now: Instant,
         sequence: u64,
@@ -239,7 +246,9 @@ impl Sender {
         let feedback =
             Feedback { packet: self.transmission(record), outcome, marked: false, delay: None };
         let View { profile, rtt, .. } = &self.steering.view;
-        if profile.quarantine && outcome != Outcome::Lost(LossCause::SamePath) {
+        if profile.quarantine
+            && !matches!(outcome, Outcome::Lost(LossCause::SamePath | LossCause::Order))
+        {
             // With a queue this long to drain, a cut costs no throughput even if it is mistaken.
             let is_congested = rtt.smoothed() > rtt.min() * 2;
             let withheld =

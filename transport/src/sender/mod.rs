@@ -7,8 +7,10 @@ mod acks;
 mod credit;
 mod ledger;
 mod loss;
+mod ordered;
 mod outbox;
 mod pacer;
+mod per_path;
 mod quarantine;
 mod rtt;
 mod steering;
@@ -29,7 +31,7 @@ use crate::packet::{Body, Data, Packet, Probe};
 use crate::policy::{PathId, Sent, View};
 use crate::receiver::PACKET_COST;
 use crate::units::{Duration, Instant};
-use crate::{Error, PathStats};
+use crate::{Error, PathStats, Published, Recovery};
 
 /// After a timeout the path may be gone, so little is risked until something arrives again.
 const PACKETS_AFTER_TIMEOUT: u64 = 2;
@@ -110,6 +112,24 @@ impl Sender {
     pub(crate) fn watch(&mut self) {
         let paths = self.steering.view.paths.count();
         self.steering.path_stats.resize(paths.into(), PathStats::default());
+        self.steering.view.published.get_or_insert_default();
+    }
+
+    /// Empty unless it is watched and has work.
+    pub(crate) fn published(&self) -> Published {
+        let View { published, limit, rtt, in_flight, .. } = &self.steering.view;
+        let mut all = Published::default();
+        let Some(published) = published.as_ref().filter(|_| self.has_work()) else { return all };
+        if limit.window < u64::MAX {
+            all.set("window_bytes", limit.window as f64);
+        }
+        if let Some(rate) = limit.rate {
+            all.set("rate_gbps", rate.bps() as f64 / 1e9);
+        }
+        all.set("in_flight_bytes", *in_flight as f64);
+        all.set("rtt_us", rtt.smoothed_fabric().as_micros());
+        published.values().iter().for_each(|&(name, value)| all.set(name, value));
+        all
     }
 
     pub(crate) fn path_stats(&self) -> &[PathStats] {
@@ -179,7 +199,12 @@ impl Sender {
             !self.has_window_for(payload) || !self.outbox.has(self.ledger.next_sequence());
         let urgent =
             must_wait || last || attempt > 0 || sequence == 0 || self.needs_early_ack(sequence);
-        let data = Data { sequence, demand, message, index, len, attempt, last, urgent, notes };
+        let telemetry = self.steering.view.profile.telemetry;
+        if telemetry {
+            packet.hops.clear();
+        }
+        let data =
+            Data { sequence, demand, message, index, len, attempt, last, urgent, telemetry, notes };
         (packet.path, packet.body) = (path, Body::Data(data));
         Some((token, u64::from(index) * u64::from(payload)))
     }
@@ -291,7 +316,9 @@ impl Sender {
     fn probe_at(&self) -> Option<Instant> {
         let view = &self.steering.view;
         let is_starved = self.blocked && view.backlog > 0 && self.paced_until.is_none();
-        (view.in_flight > 0 || is_starved).then(|| self.watchdog.probe_at(view))
+        let is_due =
+            if view.in_flight > 0 { view.profile.recovery == Recovery::Time } else { is_starved };
+        is_due.then(|| self.watchdog.probe_at(view))
     }
 
     #[inline]

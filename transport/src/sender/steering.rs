@@ -1,5 +1,6 @@
 //! A connection's balancer and control, and the one place that calls them.
 
+use super::per_path::PerPath;
 use crate::packet::Notes;
 use crate::policy::{
     AckSummary, CongestionControl, Context, Factory, Feedback, LoadBalancer, PathId, Role, Sent,
@@ -38,7 +39,11 @@ impl Steering {
             unreachable!("the registry finds policies by kind");
         };
         let mut cx = Context { now, role: Role::Control, view: &mut view, shared };
-        let control = control(&mut cx);
+        let control = if profile.settings().per_path {
+            Box::new(PerPath::new(&mut cx, control))
+        } else {
+            control(&mut cx)
+        };
         cx.view.limit = control.limit();
         cx.role = Role::Balancer;
         let balancer = balancer(&mut cx);
