@@ -6,8 +6,10 @@
 
 mod generators;
 pub mod htsim;
+pub mod logs;
 mod schedule;
 pub mod text;
+pub mod xml;
 
 pub use generators::{WorkloadError, bisection, incast, permutation, ring_allreduce};
 pub use schedule::{Action, Blocked, MAX_RANKS, OpId, Rank, Runner, Schedule, SignalId};

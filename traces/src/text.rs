@@ -41,10 +41,15 @@ pub struct Line<'a> {
     words: SplitWhitespace<'a>,
 }
 
+/// Every line of `text` with its number, for formats in which `#` starts no comment.
+pub fn raw_lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
+    let ending = if text.contains('\n') { '\n' } else { '\r' };
+    (1..).zip(text.trim_start_matches('\u{feff}').split(ending))
+}
+
 /// The lines of `text` that have content.
 pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> + Clone {
-    let ending = if text.contains('\n') { '\n' } else { '\r' };
-    (1..).zip(text.trim_start_matches('\u{feff}').split(ending)).filter_map(|(number, line)| {
+    raw_lines(text).filter_map(|(number, line)| {
         let text = line.split_once('#').map_or(line, |(content, _)| content).trim();
         (!text.is_empty()).then(|| Line::new(number, text))
     })

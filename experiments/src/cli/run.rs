@@ -107,13 +107,17 @@ fn load(path: &Path) -> Result<(String, Node), Problem> {
         return Ok((example.name.to_owned(), example.parse()?));
     }
     let source = Source::read(path, LARGEST_INPUT)?;
-    let Some((what, key)) = Format::of(&source).usage() else {
+    let format = Format::of(&source);
+    if format == Format::Config {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         return Ok((name.into_owned(), Node::parse(&source)?));
+    }
+    let name = source.name();
+    let cure = match format.key() {
+        Some(key) => format!("give it to a config: spraynet run permutation --set {key}={name}"),
+        None => "`spraynet inspect` shows what it holds".to_owned(),
     };
-    let cure =
-        format!("give it to a config: spraynet run permutation --set {key}={}", source.name());
-    Err(Problem::new(format!("`{}` is {what}, not a config", source.name())).cure(cure))
+    Err(Problem::new(format!("`{name}` is {}, not a config", format.noun())).cure(cure))
 }
 
 pub(super) fn open_folder(

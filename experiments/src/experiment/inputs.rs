@@ -7,41 +7,13 @@ use std::sync::{Arc, Mutex};
 
 use spraynet_files::config::{Node, Problem, Source};
 use spraynet_files::results::ResultFolder;
-use spraynet_sim::topology::looks_like_topo;
 use spraynet_traces::ParseError;
-use spraynet_traces::htsim::looks_like_matrix;
 use spraynet_transport::units::Bytes;
+
+pub(super) use super::formats::Format;
 
 /// Room for a matrix of the most flows that one may have.
 pub(crate) const LARGEST_INPUT: Bytes = Bytes(1 << 30);
-
-/// What a file is, by its content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
-    Topology,
-    Matrix,
-    /// Or nothing that can be read.
-    Config,
-}
-
-impl Format {
-    pub(crate) fn of(source: &Source) -> Self {
-        match source.text() {
-            text if looks_like_matrix(text) => Self::Matrix,
-            text if looks_like_topo(text) => Self::Topology,
-            _ => Self::Config,
-        }
-    }
-
-    /// What it is called, and the key that takes such a file.
-    pub(crate) fn usage(self) -> Option<(&'static str, &'static str)> {
-        match self {
-            Self::Topology => Some(("a topology", "fabric.file")),
-            Self::Matrix => Some(("a connection matrix", "workload.file")),
-            Self::Config => None,
-        }
-    }
-}
 
 /// Shows a reader's error in its file.
 pub(crate) fn in_file(source: &Arc<Source>, error: ParseError) -> Problem {
@@ -59,9 +31,14 @@ pub(super) struct Input {
     pub(super) source: Arc<Source>,
     /// The name of its copy in the result folder, which no other input has.
     pub(super) name: String,
+    pub(super) format: Format,
 }
 
 impl Input {
+    fn new(source: Arc<Source>, name: String) -> Self {
+        Self { format: Format::of(&source), source, name }
+    }
+
     /// How a stored config names it.
     pub(super) fn stored_path(&self) -> PathBuf {
         ResultFolder::input_from_run(&self.name)
@@ -75,15 +52,16 @@ impl Inputs {
     /// Files by name and text, found under the paths that stored configs give them.
     pub(super) fn stored(files: &[(String, String)]) -> Self {
         let entry = |(name, text): &(String, String)| {
-            let input = Input { source: Source::from_text(name, text), name: name.clone() };
+            let input = Input::new(Source::from_text(name, text), name.clone());
             (input.stored_path(), input)
         };
         Self(Mutex::new(files.iter().map(entry).collect()))
     }
 
-    /// The file at `path`, which is the value of the key that takes a file of this `format`.
+    /// The file at `path`, which is the value of the key that takes `format`. It may be of any
+    /// format that the key takes. One that is not recognized is left to the reader of `format`.
     pub(super) fn open(&self, tree: &Node, path: &Path, format: Format) -> Result<Input, Problem> {
-        let (wanted, key) = format.usage().expect("a config names no other config");
+        let key = format.key().expect("a config names no other config");
         let place = tree.place_of(key);
         let path = place.resolve(path);
         let identity = fs::canonicalize(&path).unwrap_or_else(|_| path.clone());
@@ -96,17 +74,22 @@ impl Inputs {
                         if place.is_argument() { "working directory" } else { "config's folder" };
                     problem.at(place).note(format!("a relative path starts from the {start}"))
                 })?;
-                let input = Input { source, name: free_name(&path, &inputs) };
+                let input = Input::new(source, free_name(&path, &inputs));
                 inputs.insert(identity, input.clone());
                 input
             }
         };
-        match Format::of(&input.source).usage() {
-            Some((found, its_key)) if found != wanted => {
-                let cause = format!("`{}` is {found}, not {wanted}", input.source.name());
-                Err(Problem::new(cause).at(place).cure(format!("give it as {its_key}")))
+        match input.format {
+            Format::Config => Ok(Input { format, ..input }),
+            found if found.key() == Some(key) => Ok(input),
+            found => {
+                let (name, noun) = (input.source.name(), found.noun());
+                let problem = Problem::new(format!("`{name}` is {noun}, not {}", format.noun()));
+                Err(problem.at(place).cure(match found.key() {
+                    Some(its_key) => format!("give it as {its_key}"),
+                    None => "`spraynet inspect` shows what it holds".to_owned(),
+                }))
             }
-            _ => Ok(input),
         }
     }
 

@@ -2,6 +2,7 @@
 //! everything checked.
 
 mod faults;
+mod formats;
 mod inputs;
 mod topology;
 mod workload;
@@ -19,8 +20,9 @@ use spraynet_transport::units::Bytes;
 use spraynet_transport::{Network, Profile, Registry, Rng, Settings};
 
 use crate::config::{Config, Ecn, Queue};
-pub(crate) use inputs::{Format, LARGEST_INPUT, in_file, warnings_of};
+pub(crate) use formats::Format;
 use inputs::{Inputs, Memo};
+pub(crate) use inputs::{LARGEST_INPUT, in_file, warnings_of};
 
 /// One run, ready to start.
 pub(crate) struct Experiment {

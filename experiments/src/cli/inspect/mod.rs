@@ -1,5 +1,7 @@
 //! `spraynet inspect`: what a file holds.
 
+mod logs;
+
 use std::path::Path;
 use std::sync::Arc;
 
@@ -17,28 +19,43 @@ type Facts = Vec<(&'static str, Value)>;
 
 pub(super) fn inspect(path: &Path, as_json: bool, registry: &Registry) -> Result<(), Failure> {
     let source = Source::read(path, LARGEST_INPUT)?;
-    let (facts, warnings) = match Format::of(&source) {
+    let format = Format::of(&source);
+    let (mut facts, warnings) = match format {
         Format::Topology => topology(&source)?,
         Format::Matrix => matrix(&source)?,
+        Format::NcclTests | Format::Imb | Format::UcxPerftest => logs::log(&source)?,
         Format::Config => config(&source, registry)?,
     };
+    facts.insert(0, ("format", json!(format.name())));
+    facts.retain(|(_, value)| !value.is_null());
     warnings.iter().for_each(|warning| console::complain(warning, Severity::Warning));
     console::print(&if as_json {
         let facts: Map<_, _> = facts.into_iter().map(|(key, value)| (key.into(), value)).collect();
         format!("{:#}\n", Value::from(facts))
     } else {
-        let line = |(key, value): &(&str, Value)| match value {
-            Value::String(text) => format!("{key:<12}{text}\n"),
-            number => format!("{key:<12}{number}\n"),
-        };
-        facts.iter().map(line).collect()
+        facts.iter().map(|(key, value)| format!("{key:<11} {}\n", plain(value))).collect()
     })
+}
+
+/// A list takes a line for each entry.
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.replace(char::is_control, " "),
+        Value::Array(entries) => {
+            entries.iter().map(plain).collect::<Vec<_>>().join(&format!("\n{:12}", ""))
+        }
+        Value::Object(table) => {
+            let known = table.iter().filter(|(_, value)| !value.is_null());
+            let pairs = known.map(|(key, value)| format!("{key} {}", plain(value)));
+            pairs.collect::<Vec<_>>().join(", ")
+        }
+        other => other.to_string(),
+    }
 }
 
 fn topology(source: &Arc<Source>) -> Result<(Facts, Vec<Problem>), Problem> {
     let topology = parse_topo(source.text()).map_err(|error| in_file(source, error))?;
-    let facts = [vec![("format", json!("htsim-topo"))], sizes(&topology)].concat();
-    Ok((facts, warnings_of(source, topology.warnings())))
+    Ok((sizes(&topology), warnings_of(source, topology.warnings())))
 }
 
 fn sizes(topology: &Topology) -> Facts {
@@ -54,7 +71,6 @@ fn sizes(topology: &Topology) -> Facts {
 fn matrix(source: &Arc<Source>) -> Result<(Facts, Vec<Problem>), Problem> {
     let matrix = parse_matrix(source.text(), None).map_err(|error| in_file(source, error))?;
     let facts = vec![
-        ("format", json!("htsim-cm")),
         ("hosts", json!(matrix.nodes)),
         ("ranks", json!(matrix.nodes)),
         ("flows", json!(matrix.schedule.flows())),
@@ -66,7 +82,7 @@ fn matrix(source: &Arc<Source>) -> Result<(Facts, Vec<Problem>), Problem> {
 
 /// Checks every run as `run` would, and describes the first.
 fn config(source: &Arc<Source>, registry: &Registry) -> Result<(Facts, Vec<Problem>), Problem> {
-    let formats = "spraynet reads its own configs, and htsim's .topo and .cm files";
+    let formats = &format!("spraynet reads {}", Format::names().collect::<Vec<_>>().join(", "));
     let tree = Node::parse(source).map_err(|problem| problem.note(formats))?;
     if tree.entries().is_empty() {
         return Err(Problem::new(format!("`{}` has nothing in it", source.name())).note(formats));
@@ -76,7 +92,7 @@ fn config(source: &Arc<Source>, registry: &Registry) -> Result<(Facts, Vec<Probl
     let scenario = builder.build(&sweep.point(0)?.config)?.scenario;
     let schedule = &scenario.job.schedule;
     let facts = [
-        vec![("format", json!("spraynet-config")), ("runs", json!(sweep.runs()))],
+        vec![("runs", json!(sweep.runs()))],
         sizes(scenario.fabric.topology()),
         vec![
             ("ranks", json!(schedule.ranks())),

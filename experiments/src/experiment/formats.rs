@@ -1,0 +1,66 @@
+//! The kinds of file that spraynet reads, and how each is told by its content.
+
+use spraynet_files::config::Source;
+use spraynet_sim::topology::looks_like_topo;
+use spraynet_traces::htsim::looks_like_matrix;
+use spraynet_traces::logs::Tool;
+
+/// What a file is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Matrix,
+    Topology,
+    NcclTests,
+    Imb,
+    UcxPerftest,
+    /// Or nothing that can be read.
+    Config,
+}
+
+/// A format, its name in `inspect`, what messages call such a file, the config key that takes one,
+/// and whether a text starts like one, be it sound or not.
+type Row = (Format, &'static str, &'static str, Option<&'static str>, fn(&str) -> bool);
+
+const FABRIC: Option<&str> = Some("fabric.file");
+const WORKLOAD: Option<&str> = Some("workload.file");
+
+/// The first that recognizes a text has it, so formats of bare numbers come late.
+#[rustfmt::skip]
+const FORMATS: &[Row] = &[
+    (Format::Matrix, "htsim-cm", "a connection matrix", WORKLOAD, looks_like_matrix),
+    (Format::Topology, "htsim-topo", "a topology", FABRIC, looks_like_topo),
+    (Format::NcclTests, "nccl-tests", "a log of nccl-tests", None, |text| Tool::NcclTests.wrote(text)),
+    (Format::Imb, "imb", "a log of Intel MPI Benchmarks", None, |text| Tool::Imb.wrote(text)),
+    (Format::UcxPerftest, "ucx-perftest", "a log of ucx_perftest", None, |text| Tool::UcxPerftest.wrote(text)),
+    (Format::Config, "spraynet-config", "a config", None, |_| true),
+];
+
+impl Format {
+    pub(crate) fn of(source: &Source) -> Self {
+        let row = FORMATS.iter().find(|(.., recognizes)| recognizes(source.text()));
+        row.expect("the last takes any text").0
+    }
+
+    /// The names of all formats.
+    pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+        FORMATS.iter().map(|row| row.1)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        self.row().1
+    }
+
+    /// Such as "a topology".
+    pub(crate) fn noun(self) -> &'static str {
+        self.row().2
+    }
+
+    /// The config key that takes such a file.
+    pub(crate) fn key(self) -> Option<&'static str> {
+        self.row().3
+    }
+
+    fn row(self) -> &'static Row {
+        FORMATS.iter().find(|row| row.0 == self).expect("each format has a row")
+    }
+}
