@@ -3,8 +3,8 @@
 use spraynet_transport::packet::{Body, Marks, Packet};
 use spraynet_transport::policy::PeerId;
 
-use crate::Time;
 use crate::topology::{NodeId, Topology};
+use crate::{JobId, Time};
 
 /// A host, and where switches find it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,18 +12,25 @@ pub(crate) struct Address {
     pub(crate) host: NodeId,
     pub(crate) leaf: u32,
     pub(crate) port: u16,
+    /// Whose connection it is.
+    pub(crate) job: JobId,
 }
 
 impl Address {
     pub(crate) fn of(host: NodeId, topology: &Topology) -> Self {
         let (leaf, port) = topology.attachment(host);
-        Self { host, leaf, port }
+        Self { host, leaf, port, job: 0 }
     }
 }
 
 impl spraynet_transport::Address for Address {
     fn peer(&self) -> PeerId {
         PeerId(self.host.into())
+    }
+
+    #[inline]
+    fn account(&self) -> u16 {
+        self.job
     }
 }
 

@@ -17,27 +17,26 @@ pub struct IdealTimes {
     routes: Routes,
     /// By the two hosts' leaves and link rates and latencies, which settle all hops.
     hops: FxHashMap<[(u32, Rate, Duration); 2], Vec<Hop>>,
-    payload: u64,
-    overhead: u64,
-    ack_bytes: u64,
+    /// By job.
+    profiles: Vec<Arc<Profile>>,
 }
 
 impl IdealTimes {
-    /// For packets as `profile` cuts them.
-    pub fn new(topology: Arc<Topology>, routes: Routes, profile: &Profile) -> Self {
-        Self {
-            topology,
-            routes,
-            hops: FxHashMap::default(),
-            payload: profile.settings().payload().into(),
-            overhead: profile.data_overhead().into(),
-            ack_bytes: profile.least_ack_bytes().into(),
-        }
+    /// For packets as the profile of each job cuts them.
+    pub fn new(topology: Arc<Topology>, routes: Routes, profiles: Vec<Arc<Profile>>) -> Self {
+        Self { topology, routes, hops: FxHashMap::default(), profiles }
     }
 
-    /// Sets the ideal time from the flow's hosts and size.
+    /// Sets the ideal time from the flow's hosts and size. Within one host it stays unknown.
     pub fn fill_in(&mut self, flow: &mut Flow) {
-        let Self { topology, routes, .. } = self;
+        if flow.src_host == flow.dst_host {
+            return;
+        }
+        let Self { topology, routes, profiles, .. } = self;
+        let profile = &profiles[usize::from(flow.job)];
+        let [payload, overhead, ack_bytes] =
+            [profile.settings().payload(), profile.data_overhead(), profile.least_ack_bytes()]
+                .map(u64::from);
         let key = [flow.src_host, flow.dst_host].map(|host| {
             let link = &topology.links()[topology.ports(host)[0].link as usize];
             (topology.attachment(host).0, link.rate, link.latency)
@@ -49,11 +48,11 @@ impl IdealTimes {
             .hops
             .entry(key)
             .or_insert_with(|| topology.hops(flow.src_host, flow.dst_host, routes));
-        let full_packets = flow.bytes.saturating_sub(1) / self.payload;
-        let last = flow.bytes - full_packets * self.payload + self.overhead;
-        let round_trip = hops.iter().map(|hop| hop.latency * 2 + hop.rate.time_for(self.ack_bytes));
-        flow.ideal = round_trip
-            .fold(forwarding(hops, full_packets, self.payload + self.overhead, last), |a, b| a + b);
+        let full_packets = flow.bytes.saturating_sub(1) / payload;
+        let last = flow.bytes - full_packets * payload + overhead;
+        let round_trip = hops.iter().map(|hop| hop.latency * 2 + hop.rate.time_for(ack_bytes));
+        flow.ideal =
+            round_trip.fold(forwarding(hops, full_packets, payload + overhead, last), |a, b| a + b);
     }
 }
 

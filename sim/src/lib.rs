@@ -6,10 +6,12 @@
 
 mod engine;
 mod fabric;
+mod fates;
 mod fault;
 mod frame;
 mod host;
 mod ideal;
+mod job;
 mod outcome;
 mod scenario;
 mod series;
@@ -19,10 +21,12 @@ mod wire;
 
 pub use engine::{Progress, Simulation};
 pub use fabric::{EcnRange, Fabric, QueueKind, Switching};
+pub use fates::Fates;
 pub use fault::{Condition, Direction, Effect, Fault, either, reroutes, timelines};
 pub use ideal::IdealTimes;
-pub use outcome::{Ending, Flow, LinkTotals, Outcome, Watched, link_index};
-pub use scenario::{Job, Scenario, SetupError};
+pub use job::{Job, JobId};
+pub use outcome::{Ending, Flow, JobTotals, LinkTotals, Outcome, Watched, link_index};
+pub use scenario::{Scenario, SetupError};
 pub use series::Series;
 
 /// Picoseconds since the start of the run. Unlike the transport's time, it does not wrap.

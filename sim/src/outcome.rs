@@ -7,13 +7,13 @@ use spraynet_traces::Rank;
 use spraynet_transport::units::Duration;
 use spraynet_transport::{Counters, PathHistory, PathStats};
 
-use crate::Series;
 use crate::topology::{NodeId, Port};
+use crate::{Fates, JobId, Series};
 
 /// Why a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
-    /// Every rank finished.
+    /// Every rank finished, but for those of background jobs.
     Done,
     /// The observer stopped it.
     Interrupted,
@@ -24,6 +24,8 @@ pub enum Ending {
 /// One message from a rank to another.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Flow {
+    /// Whose ranks these are.
+    pub job: JobId,
     /// The sending rank.
     pub src: Rank,
     /// The receiving rank.
@@ -67,6 +69,8 @@ pub struct LinkTotals {
 /// A watched connection.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Watched {
+    /// Whose ranks these are.
+    pub job: JobId,
     /// The sending rank.
     pub src: Rank,
     /// The receiving rank.
@@ -77,19 +81,29 @@ pub struct Watched {
     pub history: PathHistory,
 }
 
+/// What was counted of one job's packets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct JobTotals {
+    /// At its hosts.
+    pub counters: Counters,
+    /// In the fabric, if the back end can tell.
+    pub fates: Option<Fates>,
+}
+
 /// The results of a run, apart from the finished flows, which are reported as it goes.
 #[derive(Debug, PartialEq)]
 pub struct Outcome {
     /// Why it ended.
     pub ending: Ending,
     /// A line for each flow that failed and, if the run is stuck, for what waits for what.
-    pub problems: Vec<String>,
+    /// Each has its job, if it is about one.
+    pub problems: Vec<(Option<JobId>, String)>,
     /// When the last work was done, or the run was interrupted.
     pub ended_at: Duration,
     /// Flows that did not finish. Of a generated schedule's unstarted flows, only the next in turn.
     pub unfinished: Vec<Flow>,
-    /// Over all hosts.
-    pub counters: Counters,
+    /// By job.
+    pub jobs: Vec<JobTotals>,
     /// The sum over `links`.
     pub drops: u64,
     /// The sum over `links`.
@@ -100,7 +114,7 @@ pub struct Outcome {
     pub links: Vec<LinkTotals>,
     /// Switch ports over time.
     pub series: Series,
-    /// By sender.
+    /// By job and sender.
     pub watched: Vec<Watched>,
 }
 

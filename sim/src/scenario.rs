@@ -1,16 +1,11 @@
 //! All that a simulation is given.
 
-use std::sync::Arc;
+use spraynet_transport::Choice;
 
-use spraynet_traces::{Action, Schedule};
-use spraynet_transport::Profile;
-use spraynet_transport::units::Duration;
+use crate::{Fabric, Fault, Job, JobId};
 
-use crate::topology::NodeId;
-use crate::{Fabric, Fault};
-
-/// How far into a rank's operations to look for a send.
-const LOOK_AHEAD: usize = 4096;
+/// A host tells its ranks apart by 16 bits, and one value stands for none.
+const MAX_RANKS_PER_HOST: u32 = u16::MAX as u32 - 1;
 
 /// All that decides a run.
 #[derive(Clone)]
@@ -19,25 +14,12 @@ pub struct Scenario {
     pub fabric: Fabric,
     /// What goes wrong, and when.
     pub faults: Vec<Fault>,
-    /// What the hosts do.
-    pub job: Job,
+    /// What the hosts do. The run ends when all but the background jobs have.
+    pub jobs: Vec<Job>,
     /// The root of every random choice.
     pub seed: u64,
-    /// How long a trigger takes to reach another host. By default [`Fabric::least_latency`].
-    pub trigger_delay: Option<Duration>,
-    /// How many connections keep statistics for each path.
+    /// How many connections of each job keep statistics for each path.
     pub watched_connections: usize,
-}
-
-/// A workload, where it runs, and the transport under it.
-#[derive(Clone)]
-pub struct Job {
-    /// What each rank does.
-    pub schedule: Schedule,
-    /// The host of each rank. No two ranks share one.
-    pub hosts: Vec<NodeId>,
-    /// The transport's settings, made for [`Fabric::network`].
-    pub profile: Arc<Profile>,
 }
 
 /// A setting that the simulator cannot run with.
@@ -59,43 +41,47 @@ impl SetupError {
 impl Scenario {
     /// Finds what [`Simulation::new`](crate::Simulation::new) would refuse, without building anything.
     pub fn check(&self) -> Result<(), SetupError> {
-        if self.trigger_delay == Some(Duration::ZERO) {
-            let message = "no host can learn of another in no time; use a delay such as \"1ns\"";
-            return Err(SetupError::new("workload.trigger_delay", message));
+        let hosts = self.fabric.topology().hosts();
+        self.jobs.iter().try_for_each(|job| job.check(hosts))?;
+        if self.foreground().next().is_none() {
+            let message = "a background job ends with the others, so one job must not be one";
+            return Err(SetupError::new("workload.background", message));
         }
-        let most = u64::from(u32::MAX) * u64::from(self.job.profile.settings().payload());
-        if self.job.schedule.bytes() / self.job.schedule.flows().max(1) > most {
-            let message =
-                format!("a flow has at most 2^32 packets, which is {most} bytes at this mtu");
-            return Err(SetupError::new("workload.size", message));
+        if self.jobs.len() > usize::from(JobId::MAX) {
+            return Err(SetupError::new(
+                "workload",
+                format!("a run has at most {} jobs", JobId::MAX),
+            ));
         }
-        let (ranks, hosts) = (self.job.schedule.ranks() as usize, self.fabric.topology().hosts());
-        let mut taken = vec![false; hosts as usize];
-        let is_free = |&host: &NodeId| {
-            taken.get_mut(host as usize).is_some_and(|t| !std::mem::replace(t, true))
-        };
-        if self.job.hosts.len() < ranks || !self.job.hosts.iter().all(is_free) {
-            let message = format!("each of {ranks} ranks needs a host of its own, below {hosts}");
-            return Err(SetupError::new("workload.hosts", message));
+        let mut nics: Vec<(u32, Option<&Choice>)> = vec![(0, None); hosts as usize];
+        for job in &self.jobs {
+            let credit = job.profile.settings().credit.as_ref().filter(|it| it.name != "none");
+            for (_, host) in job.ranks() {
+                let (ranks, scheduler) = &mut nics[host as usize];
+                *ranks += 1;
+                if *ranks > MAX_RANKS_PER_HOST {
+                    let message = format!("host {host} has more than {MAX_RANKS_PER_HOST} ranks");
+                    return Err(SetupError::new("workload.hosts", message));
+                }
+                if credit.is_some_and(|credit| *scheduler.get_or_insert(credit) != credit) {
+                    let message = format!(
+                        "two jobs on host {host} differ in it, and a NIC has one credit scheduler; \
+                         give them the same, or hosts of their own"
+                    );
+                    return Err(SetupError::new("transport.credit", message));
+                }
+            }
         }
         Ok(())
     }
 
-    /// How many connections each rank watches. They are spread over the lowest ranks that send.
-    /// It is settled beforehand, since no host may ask what the others have done.
-    pub fn watch_quotas(&self) -> Vec<usize> {
-        let (schedule, wanted) = (&self.job.schedule, self.watched_connections);
-        let sends = |&rank: &u32| {
-            let mut runner = schedule.runner(rank);
-            let is_send = |action: Action| matches!(action, Action::Send { .. });
-            std::iter::from_fn(|| runner.poll()).any(|(_, action)| is_send(action))
-                || runner.blocked(LOOK_AHEAD).into_iter().any(|blocked| is_send(blocked.action))
-        };
-        let senders: Vec<u32> = (0..schedule.ranks()).filter(sends).take(wanted).collect();
-        let mut quotas = vec![0; schedule.ranks() as usize];
-        for (position, &rank) in senders.iter().enumerate() {
-            quotas[rank as usize] = (wanted - position).div_ceil(senders.len());
-        }
-        quotas
+    /// The jobs that the run waits for.
+    pub fn foreground(&self) -> impl Iterator<Item = &Job> {
+        self.jobs.iter().filter(|job| !job.is_background)
+    }
+
+    /// The payload of those jobs, of which [`Progress`](crate::Progress) tells a part.
+    pub fn bytes(&self) -> u64 {
+        self.foreground().fold(0, |sum, job| sum.saturating_add(job.schedule.bytes()))
     }
 }

@@ -12,7 +12,7 @@ use crate::host::Host;
 use crate::outcome::link_index;
 use crate::switch::Switch;
 use crate::topology::NodeId;
-use crate::{Scenario, Time, Watched};
+use crate::{JobId, Scenario, Time, Watched};
 
 const FIRST_BIN: Duration = Duration::from_micros(1);
 const MAX_BINS: usize = 128;
@@ -88,8 +88,8 @@ impl Series {
     }
 }
 
-/// By sender, and by number there.
-type Histories = BTreeMap<(Rank, usize), (Rank, PathHistory)>;
+/// By job, sender and number there.
+type Histories = BTreeMap<(JobId, Rank, usize), (Rank, PathHistory)>;
 
 pub(crate) struct Sampler {
     series: Series,
@@ -103,10 +103,8 @@ pub(crate) struct Sampler {
 }
 
 impl Sampler {
-    pub(crate) fn new(scenario: &Scenario, watch_quotas: &[usize]) -> Self {
+    pub(crate) fn new(scenario: &Scenario, watchers: Vec<NodeId>) -> Self {
         let topology = scenario.fabric.topology();
-        let quotas = scenario.job.hosts.iter().zip(watch_quotas);
-        let watchers = quotas.filter(|&(_, &quota)| quota > 0).map(|(&host, _)| host).collect();
         let ports = 2 * topology.links().len() - topology.hosts() as usize;
         // Odd, so that it does not always meet the same switch of each pod.
         let stride = ports.div_ceil(MAX_PORTS) | 1;
@@ -153,9 +151,9 @@ impl Sampler {
             [FIRST_BIN.picos(), self.series.span(), self.next_time()]
                 .map(|picos| std::time::Duration::from_nanos(picos / 1000));
         for &host in &self.watchers {
-            hosts[host as usize].read_paths(|src, index, dst, totals: &[_]| {
+            hosts[host as usize].read_paths(|key, dst, totals: &[_]| {
                 let new = || (dst, PathHistory::new(first_bin, last_read));
-                self.histories.entry((src, index)).or_insert_with(new).1.record(read, totals);
+                self.histories.entry(key).or_insert_with(new).1.record(read, totals);
             });
         }
         let mut bin = Vec::with_capacity(self.series.links.len());
@@ -181,7 +179,8 @@ impl Sampler {
         let (mut series, mut earlier) = before_stall.unwrap_or((self.series, Histories::new()));
         series.end_at(Duration::from_picos(ended_at));
         let watched = self.histories.into_iter().map(|(key, (dst, whole))| Watched {
-            src: key.0,
+            job: key.0,
+            src: key.1,
             dst,
             totals: whole.totals().to_vec(),
             history: earlier.remove(&key).map_or(whole, |(_, history)| history),

@@ -79,7 +79,7 @@ impl Wire {
         self.free_at = now.saturating_add(time);
         self.bytes += u64::from(self.last_bytes);
         if is_lost {
-            return post.recycle(frame.parcel);
+            return post.discard(frame);
         }
         (frame.at, frame.ingress) = (self.free_at.saturating_add(self.latency), self.peer_port);
         post.deliver(self.peer, frame);

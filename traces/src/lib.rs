@@ -9,6 +9,7 @@ pub mod htsim;
 pub mod logs;
 mod schedule;
 pub mod text;
+pub mod traffic;
 pub mod xml;
 
 pub use generators::{WorkloadError, bisection, incast, permutation, ring_allreduce};

@@ -50,7 +50,7 @@ impl Cluster {
                 .cure("remove it, or use --backend emu");
             return Err(tree.blame(if is_lossy { "fabric.path_loss" } else { "fault" }, problem));
         }
-        let (ranks, size) = (scenario.job.schedule.ranks(), self.size);
+        let (ranks, size) = (scenario.jobs[0].schedule.ranks(), self.size);
         let cause = format!("the workload has {ranks} ranks, and the launcher started {size}");
         if ranks > size {
             let cure = format!("start {ranks}, or add --set workload.hosts=0-{}", size - 1);

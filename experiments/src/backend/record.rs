@@ -21,7 +21,7 @@ pub(super) struct Recorder {
 
 impl Recorder {
     pub(super) fn new(Experiment { config, scenario, .. }: &Experiment) -> Self {
-        let schedule = &scenario.job.schedule;
+        let schedule = &scenario.jobs[0].schedule;
         let job = Job {
             name: config.workload.name.clone().unwrap_or_default(),
             size_bytes: config.workload.size.map(|size| size.0),
@@ -53,7 +53,7 @@ impl Recorder {
             number,
             src: Some(watched.src),
             dst: Some(watched.dst),
-            peer: format!("host{}", scenario.job.hosts[watched.dst as usize]),
+            peer: format!("host{}", scenario.jobs[0].hosts[watched.dst as usize]),
             ..Connection::measured(&watched.totals, &watched.history)
         };
         let mut record = Record {
@@ -88,19 +88,20 @@ impl Recorder {
 
 fn summary(outcome: &Outcome) -> Summary {
     let groups = outcome.problems.chunk_by(|a, b| a == b);
-    let line = |same: &[String]| match same.len() {
-        1 => same[0].clone(),
-        count => format!("{} ({count} such flows)", same[0]),
+    let line = |same: &[(_, String)]| match same.len() {
+        1 => same[0].1.clone(),
+        count => format!("{} ({count} such flows)", same[0].1),
     };
     let mut problems: Vec<_> = groups.clone().take(MOST_PROBLEMS).map(line).collect();
-    let unlisted: usize = groups.skip(MOST_PROBLEMS).map(<[String]>::len).sum();
+    let unlisted: usize = groups.skip(MOST_PROBLEMS).map(<[_]>::len).sum();
     if unlisted > 0 {
         problems.push(format!("and {unlisted} more"));
     }
     if outcome.ending == Ending::Interrupted {
         problems.insert(0, format!("interrupted at {:.1}us", outcome.ended_at.as_micros()));
     }
-    let Outcome { counters, drops, trims, marks, .. } = *outcome;
+    let Outcome { drops, trims, marks, .. } = *outcome;
+    let counters = outcome.jobs[0].counters;
     Summary {
         status: match outcome.ending {
             Ending::Done => Status::Ok,
@@ -115,6 +116,6 @@ fn summary(outcome: &Outcome) -> Summary {
 }
 
 fn flow(flow: &sim::Flow) -> Flow {
-    let sim::Flow { src, dst, src_host, dst_host, bytes, start, fct, ideal } = *flow;
-    Flow { job: 0, src, dst, src_host, dst_host, bytes, start, fct, ideal }
+    let sim::Flow { job, src, dst, src_host, dst_host, bytes, start, fct, ideal } = *flow;
+    Flow { job: job.into(), src, dst, src_host, dst_host, bytes, start, fct, ideal }
 }

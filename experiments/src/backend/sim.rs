@@ -10,7 +10,7 @@ use crate::experiment::Experiment;
 
 pub(super) fn run(experiment: &Experiment, mut observe: impl Observer) -> Result<Record, Problem> {
     let mut recorder = Recorder::new(experiment);
-    let all_bytes = experiment.scenario.job.schedule.bytes().max(1);
+    let all_bytes = experiment.scenario.jobs[0].schedule.bytes().max(1);
     let simulation = Simulation::new(experiment.scenario.clone()).map_err(Problem::new)?;
     let outcome = simulation.run(|progress| {
         recorder.count(progress.finished);

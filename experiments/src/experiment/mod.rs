@@ -109,9 +109,11 @@ impl Draft<'_> {
         let scenario = Scenario {
             fabric,
             faults,
-            job: Job { schedule, hosts, profile },
+            jobs: vec![Job {
+                trigger_delay: self.config.workload.trigger_delay,
+                ..Job::new(schedule, hosts, profile)
+            }],
             seed: self.config.seed,
-            trigger_delay: self.config.workload.trigger_delay,
             watched_connections: self.config.output.connections,
         };
         scenario.check().map_err(|error| self.blame(error.key, &error.message))?;

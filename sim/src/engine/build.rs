@@ -1,18 +1,20 @@
 //! Makes the hosts and switches of a scenario.
 
+use std::collections::BTreeSet;
+
 use spraynet_transport::Rng;
 
 use crate::Scenario;
 use crate::fault::{reroutes, timelines};
 use crate::frame::Address;
-use crate::host::Host;
+use crate::host::{Host, World};
 use crate::switch::{OutputPort, Switch};
 use crate::topology::{NodeId, Routes};
 use crate::wire::Wire;
 
 /// Each user of random numbers has a generator of its own, so none depends on when others draw.
 #[derive(Clone, Copy)]
-pub(super) enum Stream {
+enum Stream {
     Endpoint = 100,
     Salt,
     Queue,
@@ -20,15 +22,34 @@ pub(super) enum Stream {
     ConnectionIds,
 }
 
-pub(super) fn generator(scenario: &Scenario, stream: Stream, node: NodeId, port: usize) -> Rng {
+fn generator(scenario: &Scenario, stream: Stream, node: NodeId, port: usize) -> Rng {
     Rng::new(scenario.seed).derive(stream as u64).derive(u64::from(node) << 16 | port as u64)
 }
 
-pub(super) fn nodes(
-    scenario: &Scenario,
-    routes: &Routes,
-    watch_quotas: &[usize],
-) -> (Vec<Host>, Vec<Switch>) {
+pub(super) fn world(scenario: &Scenario) -> World {
+    let ids = |job| generator(scenario, Stream::ConnectionIds, 0, job);
+    World {
+        topology: scenario.fabric.topology().clone(),
+        jobs: scenario.jobs.clone(),
+        least_latency: scenario.fabric.least_latency(),
+        connection_ids: (0..scenario.jobs.len()).map(ids).collect(),
+    }
+}
+
+/// Puts every rank on its host. Gives the hosts that watch a connection.
+pub(super) fn seat_ranks(scenario: &Scenario, world: &World, hosts: &mut [Host]) -> Vec<NodeId> {
+    let mut watchers = BTreeSet::new();
+    for (id, job) in (0..).zip(&scenario.jobs) {
+        for ((rank, host), quota) in job.ranks().zip(job.watch_quotas(scenario.watched_connections))
+        {
+            hosts[host as usize].assign(id, rank, quota, world);
+            watchers.extend((quota > 0).then_some(host));
+        }
+    }
+    watchers.into_iter().collect()
+}
+
+pub(super) fn nodes(scenario: &Scenario, routes: &Routes) -> (Vec<Host>, Vec<Switch>) {
     let topology = scenario.fabric.topology();
     let mut timelines = timelines(&scenario.faults);
     let mut wire = |node: NodeId, index: usize| {
@@ -46,12 +67,7 @@ pub(super) fn nodes(
             generator(scenario, Stream::Endpoint, node, 0),
         )
     };
-    let mut hosts: Vec<Host> = (0..topology.hosts()).map(host).collect();
-    let schedule = &scenario.job.schedule;
-    for ((rank, &node), &quota) in (0..schedule.ranks()).zip(&scenario.job.hosts).zip(watch_quotas)
-    {
-        hosts[node as usize].assign(rank, schedule.runner(rank), quota);
-    }
+    let hosts: Vec<Host> = (0..topology.hosts()).map(host).collect();
 
     let mut leaves = vec![None; topology.nodes() as usize];
     (0..topology.leaves()).for_each(|leaf| leaves[topology.leaf_node(leaf) as usize] = Some(leaf));

@@ -1,26 +1,29 @@
 //! Gathers the outcome of a run, and checks that no packet went missing.
 
-use spraynet_transport::Counters;
 use spraynet_transport::units::Duration;
 
 use super::Simulation;
 use crate::outcome::link_index;
-use crate::{Ending, LinkTotals, Outcome};
+use crate::{Ending, JobId, JobTotals, LinkTotals, Outcome};
 
 impl Simulation {
-    pub(super) fn conclude(mut self, mut ending: Ending) -> Outcome {
+    pub(super) fn conclude(mut self, mut ending: Ending, problem: Option<String>) -> Outcome {
         let links = self.link_totals();
-        let mut counters = Counters::default();
+        let totals =
+            |job| JobTotals { fates: Some(self.post.fates.of(job)), ..JobTotals::default() };
+        let mut jobs: Vec<_> = (0..self.world.jobs.len() as JobId).map(totals).collect();
         let (mut unfinished, mut waits) = (Vec::new(), Vec::new());
-        for host in &mut self.hosts {
-            counters += host.counters();
-            host.conclude(&self.world, &mut self.journal, &mut unfinished, &mut waits);
+        for host in &self.hosts {
+            host.counters().for_each(|(job, counters)| jobs[usize::from(job)].counters += counters);
+            host.conclude(&self.world, &mut unfinished, &mut waits);
         }
         unfinished.iter_mut().for_each(|flow| self.ideal.fill_in(flow));
-        let mut problems = std::mem::take(&mut self.journal.problems);
         if ending == Ending::Stuck {
-            problems.append(&mut waits);
+            self.journal.problems.append(&mut waits);
         }
+        let of_jobs = self.journal.problems.drain(..).map(|(job, problem)| (Some(job), problem));
+        let mut problems: Vec<_> =
+            problem.map(|it| (None, it)).into_iter().chain(of_jobs).collect();
 
         let drops = links.iter().map(|link| link.drops).sum();
         let ports = self.switches.iter().flat_map(|switch| &switch.ports);
@@ -29,10 +32,10 @@ impl Simulation {
         let (sent, delivered) = (self.journal.sent_packets, self.journal.delivered_packets);
         if sent != delivered + drops + in_flight {
             ending = Ending::Stuck;
-            problems.insert(0, format!(
+            problems.insert(0, (None, format!(
                 "a bug in the simulator: {sent} packets were sent, but {delivered} were delivered, \
                  {drops} dropped and {in_flight} are in flight"
-            ));
+            )));
         }
 
         let ended_at =
@@ -44,7 +47,7 @@ impl Simulation {
             problems,
             ended_at: Duration::from_picos(ended_at),
             unfinished,
-            counters,
+            jobs,
             drops,
             trims: links.iter().map(|link| link.trims).sum(),
             marks: links.iter().map(|link| link.marks).sum(),

@@ -11,7 +11,6 @@ mod post;
 
 use std::ops::ControlFlow;
 
-use build::Stream;
 pub(crate) use post::Post;
 use spraynet_transport::units::Duration;
 
@@ -21,7 +20,7 @@ use crate::ideal::IdealTimes;
 use crate::series::Sampler;
 use crate::switch::{Discipline, Switch};
 use crate::topology::{NodeId, Routes};
-use crate::{Ending, Flow, NEVER, Outcome, Scenario, SetupError, Time};
+use crate::{Ending, Flow, Job, NEVER, Outcome, Scenario, SetupError, Time};
 
 /// Keeps an offset within a round small enough to share a sort key with a port.
 const MAX_WINDOW: Duration = Duration::from_secs(1);
@@ -37,7 +36,7 @@ pub struct Progress<'a> {
     pub now: Duration,
     /// The flows that have finished since the last call.
     pub finished: &'a [Flow],
-    /// Payload that has reached its receivers.
+    /// Payload that has reached its receivers, without that of background jobs.
     pub delivered_bytes: u64,
 }
 
@@ -52,6 +51,8 @@ pub struct Simulation {
     sampler: Sampler,
     ideal: IdealTimes,
     window: Time,
+    /// How long nothing may move before the run is stuck.
+    patience: Time,
     /// All before this has been run.
     now: Time,
     due: Vec<NodeId>,
@@ -62,27 +63,26 @@ impl Simulation {
     /// Builds the hosts and switches.
     pub fn new(scenario: Scenario) -> Result<Self, SetupError> {
         scenario.check()?;
-        let topology = scenario.fabric.topology().clone();
-        let least_latency = scenario.fabric.least_latency();
-        let trigger_delay = scenario.trigger_delay.unwrap_or(least_latency);
-        let window = least_latency.min(trigger_delay).min(MAX_WINDOW).picos();
-        let routes = Routes::compute(&topology, &[]);
-        let watch_quotas = scenario.watch_quotas();
-        let (hosts, switches) = build::nodes(&scenario, &routes, &watch_quotas);
+        let world = build::world(&scenario);
+        let (topology, jobs) = (&world.topology, &scenario.jobs);
+        let trigger_delays = jobs.iter().filter_map(|job| job.trigger_delay);
+        let window = trigger_delays.fold(world.least_latency.min(MAX_WINDOW), Ord::min).picos();
+        let routes = Routes::compute(topology, &[]);
+        let (mut hosts, switches) = build::nodes(&scenario, &routes);
+        let watchers = build::seat_ranks(&scenario, &world, &mut hosts);
         let mut post = Post::new(topology.nodes(), window);
-        let ranks = scenario.job.schedule.ranks();
-        scenario.job.hosts.iter().take(ranks as usize).for_each(|&host| post.wake(host, 0));
+        jobs.iter().flat_map(Job::ranks).for_each(|(_, host)| post.wake(host, 0));
+        let profiles: Vec<_> = jobs.iter().map(|job| job.profile.clone()).collect();
+        let header_bytes = profiles.iter().map(|profile| profile.data_overhead()).max();
+        let peer_timeouts =
+            scenario.foreground().filter_map(|job| job.profile.settings().peer_timeout);
         Ok(Self {
-            discipline: Discipline::new(&scenario.fabric, scenario.job.profile.data_overhead()),
-            sampler: Sampler::new(&scenario, &watch_quotas),
-            ideal: IdealTimes::new(topology.clone(), routes, &scenario.job.profile),
-            journal: Journal::new(ranks),
-            world: World {
-                connection_ids: build::generator(&scenario, Stream::ConnectionIds, 0, 0),
-                topology,
-                trigger_delay,
-                job: scenario.job,
-            },
+            discipline: Discipline::new(&scenario.fabric, header_bytes.unwrap_or_default()),
+            sampler: Sampler::new(&scenario, watchers),
+            ideal: IdealTimes::new(topology.clone(), routes, profiles),
+            journal: Journal::new(jobs),
+            patience: (peer_timeouts.max().unwrap_or_default() * 2).picos(),
+            world,
             hosts,
             switches,
             post,
@@ -95,6 +95,7 @@ impl Simulation {
 
     /// Runs to the end. `observe` is called after each round, and may stop the run.
     pub fn run(mut self, mut observe: impl FnMut(Progress) -> ControlFlow<()>) -> Outcome {
+        let mut problem = None;
         let ending = loop {
             let start = self.post.next_time().max(self.now);
             if self.journal.unfinished_ranks == 0 {
@@ -102,9 +103,7 @@ impl Simulation {
             } else if start == NEVER || self.is_stalled(start) {
                 break Ending::Stuck;
             } else if start > MAX_TIME.picos() {
-                self.journal
-                    .problems
-                    .push(format!("simulated time ran past its limit, {MAX_TIME}"));
+                problem = Some(format!("simulated time ran past its limit, {MAX_TIME}"));
                 break Ending::Stuck;
             }
             self.sampler.catch_up(
@@ -131,7 +130,7 @@ impl Simulation {
                 break Ending::Interrupted;
             }
         };
-        self.conclude(ending)
+        self.conclude(ending, problem)
     }
 
     fn round(&mut self, start: Time, end: Time) {
@@ -166,9 +165,8 @@ impl Simulation {
     /// Whether only probes are left: peers that wait for each other keep each other alive for ever.
     /// A connection that has something to send either sends it or fails within the peer timeout.
     fn is_stalled(&mut self, now: Time) -> bool {
-        let patience = self.world.job.profile.settings().peer_timeout.unwrap_or_default() * 2;
-        let is_quiet = now.saturating_sub(self.journal.active_until) > patience.picos();
-        if is_quiet && self.hosts.iter_mut().any(Host::is_pacing) {
+        let is_quiet = now.saturating_sub(self.journal.active_until) > self.patience;
+        if is_quiet && self.hosts.iter_mut().any(|host| host.is_pacing(&self.world)) {
             self.journal.active_until = now;
             return false;
         }

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeSet, BinaryHeap};
 use std::hint::black_box;
 
+use crate::fates::FatesByJob;
 use crate::frame::{Frame, Parcel};
 use crate::topology::NodeId;
 use crate::{NEVER, Time};
@@ -55,6 +56,7 @@ pub(crate) struct Post {
     spare_frames: Vec<Frame>,
     #[allow(clippy::vec_box, reason = "frames own their parcels, and hand them back here")]
     spare_parcels: Vec<Box<Parcel>>,
+    pub(crate) fates: FatesByJob,
 }
 
 impl Post {
@@ -68,6 +70,7 @@ impl Post {
             horizon: NEAR_ROUNDS * window,
             spare_frames: Vec::new(),
             spare_parcels: Vec::new(),
+            fates: FatesByJob::default(),
         }
     }
 
@@ -94,6 +97,12 @@ impl Post {
     #[inline]
     pub(crate) fn recycle(&mut self, parcel: Box<Parcel>) {
         self.spare_parcels.push(parcel);
+    }
+
+    /// Takes a host's frame that is lost.
+    pub(crate) fn discard(&mut self, frame: Frame) {
+        self.fates.on_loss(&frame);
+        self.recycle(frame.parcel);
     }
 
     /// No node has anything to do before this.

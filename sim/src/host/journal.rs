@@ -8,25 +8,57 @@ use spraynet_transport::packet::ConnectionId;
 use spraynet_transport::units::Duration;
 
 use crate::topology::{NodeId, Topology};
-use crate::{Flow, Job, Time};
+use crate::{Flow, Job, JobId, Time};
 
 /// What all hosts know. It never changes.
 pub(crate) struct World {
     pub(crate) topology: Arc<Topology>,
-    pub(crate) job: Job,
-    pub(crate) trigger_delay: Duration,
-    pub(crate) connection_ids: Rng,
+    pub(crate) jobs: Vec<Job>,
+    /// No round is longer, so a notice to another host may take this long.
+    pub(crate) least_latency: Duration,
+    /// By job.
+    pub(crate) connection_ids: Vec<Rng>,
 }
 
 impl World {
     /// Both ends work out the same id, which stands in for a handshake.
-    pub(super) fn connection_id(&self, from: Rank, to: Rank, channel: u32) -> ConnectionId {
-        let pair = self.connection_ids.derive(u64::from(from) << 32 | u64::from(to));
+    pub(super) fn connection_id(
+        &self,
+        job: JobId,
+        from: Rank,
+        to: Rank,
+        channel: u32,
+    ) -> ConnectionId {
+        let ids = &self.connection_ids[usize::from(job)];
+        let pair = ids.derive(u64::from(from) << 32 | u64::from(to));
         ConnectionId(pair.derive(channel.into()).next_u64())
     }
 
-    pub(super) fn host_of(&self, rank: Rank) -> NodeId {
-        self.job.hosts[rank as usize]
+    #[inline]
+    pub(crate) fn job(&self, job: JobId) -> &Job {
+        &self.jobs[usize::from(job)]
+    }
+}
+
+/// An operation of one of a host's ranks, as the endpoint knows it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Token(pub(super) u64);
+
+impl Token {
+    /// The receive of an open-loop flow, for which no runner waits.
+    pub(super) const NO_RANK: Self = Self(u64::MAX);
+    const OP_BITS: u32 = 48;
+
+    pub(super) fn new(seat: u16, op: OpId) -> Self {
+        Self(u64::from(seat) << Self::OP_BITS | op.0)
+    }
+
+    pub(super) fn seat(self) -> u16 {
+        (self.0 >> Self::OP_BITS) as u16
+    }
+
+    pub(super) fn op(self) -> OpId {
+        OpId(self.0 & ((1 << Self::OP_BITS) - 1))
     }
 }
 
@@ -34,7 +66,7 @@ impl World {
 #[derive(Clone, Copy)]
 pub(crate) struct Notice {
     pub(crate) at: Time,
-    pub(super) origin: Rank,
+    pub(super) origin: NodeId,
     /// Counts the origin's notices.
     pub(super) sequence: u64,
     pub(super) subject: Subject,
@@ -42,19 +74,27 @@ pub(crate) struct Notice {
 
 #[derive(Clone, Copy)]
 pub(super) enum Subject {
-    /// A computation or a wait is over.
-    Elapsed(OpId),
-    Signal(SignalId),
+    /// The job of the rank in this seat begins.
+    Start(u16),
+    /// A computation, a wait or a receive from a rank of the same NIC is over.
+    Elapsed(Token),
+    /// A send to a rank of the same NIC is over.
+    Copied(Token),
+    Signal(JobId, Rank, SignalId),
+    /// An open-loop flow of this many bytes is on its way.
+    Expect(ConnectionId, u64),
     /// The sender will not use this connection again.
     SenderDone(ConnectionId),
 }
 
 /// Written by hosts and never read by them, so the order of their turns cannot matter.
+///
+/// Background jobs count in nothing that says whether the run is done or stuck.
 #[derive(Default)]
 pub(crate) struct Journal {
     pub(crate) notices: Vec<(NodeId, Notice)>,
     pub(crate) finished: Vec<Flow>,
-    pub(crate) problems: Vec<String>,
+    pub(crate) problems: Vec<(JobId, String)>,
     pub(crate) unfinished_ranks: u32,
     pub(crate) sent_packets: u64,
     pub(crate) delivered_packets: u64,
@@ -66,18 +106,33 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    pub(crate) fn new(ranks: u32) -> Self {
-        Self { unfinished_ranks: ranks, ..Self::default() }
+    pub(crate) fn new(jobs: &[Job]) -> Self {
+        let mut journal = Self::default();
+        for job in jobs.iter().filter(|job| !job.is_background) {
+            journal.unfinished_ranks += job.schedule.ranks();
+            journal.on_activity(job, job.start.picos());
+        }
+        journal
     }
 
     #[inline]
-    pub(super) fn on_progress(&mut self, now: Time) {
-        self.progress_at = self.progress_at.max(now);
-        self.on_activity(now);
+    pub(super) fn on_delivery(&mut self, job: &Job, bytes: u64, now: Time) {
+        self.delivered_bytes += if job.is_background { 0 } else { bytes };
+        self.on_progress(job, now);
     }
 
     #[inline]
-    pub(super) fn on_activity(&mut self, at: Time) {
-        self.active_until = self.active_until.max(at);
+    pub(super) fn on_progress(&mut self, job: &Job, now: Time) {
+        if !job.is_background {
+            self.progress_at = self.progress_at.max(now);
+        }
+        self.on_activity(job, now);
+    }
+
+    #[inline]
+    pub(super) fn on_activity(&mut self, job: &Job, at: Time) {
+        if !job.is_background {
+            self.active_until = self.active_until.max(at);
+        }
     }
 }

@@ -1,14 +1,15 @@
-//! A host: a NIC that drives the transport's endpoint, and the rank that uses it.
+//! A host: a NIC that drives the transport's endpoint, and the ranks that share it.
 
 mod journal;
-mod rank;
+mod local;
+mod ranks;
 
 use std::iter::Peekable;
 use std::ops::Range;
 
 pub(crate) use journal::{Journal, Notice, World};
-use rank::{Process, Turn};
-use spraynet_traces::{Rank, Runner};
+use ranks::{Ranks, Turn};
+use spraynet_traces::Rank;
 use spraynet_transport::packet::{Body, Marks};
 use spraynet_transport::units::Instant;
 use spraynet_transport::{Arrival, Counters, Endpoint, PathStats, Rng};
@@ -16,50 +17,56 @@ use spraynet_transport::{Arrival, Counters, Endpoint, PathStats, Rng};
 use crate::engine::Post;
 use crate::frame::{Address, Class, Frame, Parcel};
 use crate::wire::Wire;
-use crate::{Flow, NEVER, Time};
+use crate::{Flow, JobId, NEVER, Time};
 
-/// Is told a watched connection's sender, its number there, its receiver and its totals.
-pub(crate) trait PathReader: FnMut(Rank, usize, Rank, &[PathStats]) {}
+/// Is told a watched connection's job, sender and number there, its receiver and its totals.
+pub(crate) trait PathReader: FnMut((JobId, Rank, usize), Rank, &[PathStats]) {}
 
-impl<F: FnMut(Rank, usize, Rank, &[PathStats])> PathReader for F {}
+impl<F: FnMut((JobId, Rank, usize), Rank, &[PathStats])> PathReader for F {}
 
 pub(crate) struct Host {
     pub(crate) wire: Wire,
     address: Address,
-    /// When the process has its next notice.
+    /// When the ranks have their next notice.
     notice_at: Time,
-    process: Option<Box<Process>>,
+    ranks: Option<Box<Ranks>>,
     endpoint: Endpoint<Address>,
 }
 
 impl Host {
     pub(crate) fn new(address: Address, wire: Wire, rng: Rng) -> Self {
-        Self { wire, address, notice_at: NEVER, process: None, endpoint: Endpoint::new(rng) }
+        Self { wire, address, notice_at: NEVER, ranks: None, endpoint: Endpoint::new(rng) }
     }
 
-    /// Gives it a rank, which starts at time 0 and watches its first `watched` connections.
-    pub(crate) fn assign(&mut self, rank: Rank, runner: Runner, watched: usize) {
-        (self.process, self.notice_at) = (Some(Box::new(Process::new(rank, runner, watched))), 0);
+    /// Gives it one more rank, which watches its first `watched` connections. Ranks come by job and
+    /// then by rank.
+    pub(crate) fn assign(&mut self, job: JobId, rank: Rank, watched: usize, world: &World) {
+        let (host, topology) = (self.address.host, &world.topology);
+        let rate = topology.links()[topology.ports(host)[0].link as usize].rate;
+        let ranks = self.ranks.get_or_insert_with(|| Box::new(Ranks::new(host, rate)));
+        ranks.add(job, rank, watched, world);
+        self.notice_at = ranks.next_notice();
     }
 
     pub(crate) fn notify(&mut self, notice: Notice) {
-        if let Some(process) = &mut self.process {
-            process.notify(notice);
+        if let Some(ranks) = &mut self.ranks {
+            ranks.notify(notice);
             self.notice_at = self.notice_at.min(notice.at);
         }
     }
 
-    pub(crate) fn is_pacing(&mut self) -> bool {
-        self.endpoint.is_pacing()
+    /// Whether a job that the run waits for is held back only by its pacing rate.
+    pub(crate) fn is_pacing(&mut self, world: &World) -> bool {
+        self.endpoint.is_pacing(|address| !world.job(address.job).is_background)
     }
 
-    pub(crate) fn counters(&self) -> Counters {
-        self.endpoint.counters()
+    pub(crate) fn counters(&self) -> impl Iterator<Item = (JobId, Counters)> {
+        self.endpoint.accounts()
     }
 
     pub(crate) fn read_paths(&mut self, read: impl PathReader) {
-        if let Some(process) = &self.process {
-            process.read_paths(&mut self.endpoint, read);
+        if let Some(ranks) = &self.ranks {
+            ranks.read_paths(&mut self.endpoint, read);
         }
     }
 
@@ -105,14 +112,15 @@ impl Host {
     ) {
         if let Some(frame) = arrivals.next_if(|frame| frame.at == now) {
             self.receive(&frame.parcel, now, frame.marks, world, journal);
+            post.fates.on_arrival(&frame);
             post.recycle(frame.parcel);
         }
         self.endpoint.handle_timeout(Instant::from_picos(now));
         if (self.endpoint.has_event() || self.notice_at <= now)
-            && let Some(process) = &mut self.process
+            && let Some(ranks) = &mut self.ranks
         {
-            self.notice_at =
-                process.run(&mut Turn { now, endpoint: &mut self.endpoint, world, journal });
+            ranks.run(&mut Turn { now, endpoint: &mut self.endpoint, world, journal });
+            self.notice_at = ranks.next_notice();
         }
         if self.wire.free_at <= now && self.endpoint.may_transmit() {
             self.transmit(now, post, journal);
@@ -131,14 +139,13 @@ impl Host {
         let (Parcel { from, packet }, at) = (parcel, Instant::from_picos(now));
         journal.delivered_packets += 1;
         if !self.endpoint.contains(packet.connection)
-            && let Some(process) = &mut self.process
+            && let Some(ranks) = &mut self.ranks
         {
-            process.greet(parcel, &mut Turn { now, endpoint: &mut self.endpoint, world, journal });
+            ranks.greet(parcel, &mut Turn { now, endpoint: &mut self.endpoint, world, journal });
         }
         let placement = self.endpoint.handle_packet(at, *from, packet, Arrival { at, marks });
         if let (Some(_), Body::Data(data)) = (placement, &packet.body) {
-            journal.delivered_bytes += u64::from(data.len);
-            journal.on_progress(now);
+            journal.on_delivery(world.job(from.job), data.len.into(), now);
         }
     }
 
@@ -151,7 +158,7 @@ impl Host {
             return post.recycle(parcel);
         };
         journal.sent_packets += 1;
-        parcel.from = self.address;
+        parcel.from = Address { job: transmit.to.job, ..self.address };
         let packet = &parcel.packet;
         let ports = u64::from(self.address.host) << 16 | u64::from(packet.path.0);
         let frame = Frame {
@@ -174,18 +181,13 @@ impl Host {
 
     /// Reports what is left: unfinished flows, and what they wait for.
     pub(crate) fn conclude(
-        &mut self,
+        &self,
         world: &World,
-        journal: &mut Journal,
         flows: &mut Vec<Flow>,
-        waits: &mut Vec<String>,
+        waits: &mut Vec<(JobId, String)>,
     ) {
-        if let Some(process) = &mut self.process {
-            process.conclude(
-                &mut Turn { now: NEVER, endpoint: &mut self.endpoint, world, journal },
-                flows,
-                waits,
-            );
+        if let Some(ranks) = &self.ranks {
+            ranks.conclude(world, flows, waits);
         }
     }
 }

@@ -51,7 +51,7 @@ impl Switch {
         for frame in arrivals {
             let Some(index) = self.route(&frame) else {
                 self.ports[usize::from(frame.ingress)].tally.unroutable += 1;
-                post.recycle(frame.parcel);
+                post.discard(frame);
                 continue;
             };
             let port = &mut self.ports[usize::from(index)];

@@ -243,6 +243,6 @@ impl OutputPort {
 
     fn discard(&mut self, frame: Frame, post: &mut Post) {
         self.tally.overflows += 1;
-        post.recycle(frame.parcel);
+        post.discard(frame);
     }
 }

@@ -9,6 +9,7 @@ use spraynet_sim::{
     Direction, Effect, Ending, Fabric, Fault, Flow, Job, Outcome, QueueKind, Scenario, Simulation,
     Switching,
 };
+use spraynet_traces::traffic::periodic_incast;
 use spraynet_transport::units::{Bytes, Duration, Rate};
 use spraynet_transport::{Profile, Rng, Settings};
 
@@ -75,13 +76,8 @@ fn random_scenario(seed: u64) -> Scenario {
     Scenario {
         faults: (0..seed % 4).map(fault).collect(),
         fabric,
-        job: Job {
-            schedule: schedule.unwrap(),
-            hosts: (0..16).collect(),
-            profile: Arc::new(profile),
-        },
+        jobs: vec![Job::new(schedule.unwrap(), (0..16).collect(), Arc::new(profile))],
         seed,
-        trigger_delay: None,
         watched_connections: 2,
     }
 }
@@ -100,7 +96,7 @@ fn run(scenario: Scenario) -> (Vec<Flow>, Outcome) {
 fn random_scenarios_finish_and_no_flow_beats_its_ideal() {
     for seed in 0..300 {
         let scenario = random_scenario(seed);
-        let schedule = scenario.job.schedule.clone();
+        let schedule = scenario.jobs[0].schedule.clone();
         let (flows, outcome) = run(scenario);
         assert_eq!((outcome.ending, &outcome.problems), (Ending::Done, &vec![]), "seed {seed}");
         assert_eq!(flows.len() as u64, schedule.flows());
@@ -115,15 +111,44 @@ fn random_scenarios_finish_and_no_flow_beats_its_ideal() {
     }
 }
 
+/// The job of another scenario joins with this one's transport, two ranks to a host, and a
+/// periodic incast runs behind both.
+#[test]
+fn jobs_that_share_hosts_all_finish_and_are_counted_apart() {
+    for seed in 0..40 {
+        let mut scenario = random_scenario(seed);
+        let (first, start) = (scenario.jobs[0].clone(), Duration::from_micros(seed));
+        let schedule = random_scenario(seed + 1000).jobs.remove(0).schedule;
+        let noise = periodic_incast(16, 3, 5000, Duration::from_micros(200), None).unwrap();
+        scenario.jobs.extend([
+            Job { schedule, hosts: (0..16).map(|rank| rank / 2).collect(), start, ..first.clone() },
+            Job { schedule: noise, is_background: true, ..first },
+        ]);
+        let (flows, outcome) = run(scenario.clone());
+        assert_eq!((outcome.ending, &outcome.problems), (Ending::Done, &vec![]), "seed {seed}");
+        for (id, job) in (0..).zip(scenario.foreground()) {
+            let own = || flows.iter().filter(|flow| flow.job == id);
+            assert_eq!(own().count() as u64, job.schedule.flows());
+            assert_eq!(own().map(|flow| flow.start.unwrap()).min(), Some(job.start));
+            let sent = own().filter(|flow| flow.src_host != flow.dst_host);
+            let packets: u64 = sent.map(|flow| flow.bytes.div_ceil(4096).max(1)).sum();
+            assert_eq!(outcome.jobs[usize::from(id)].counters.data_packets, packets, "seed {seed}");
+        }
+        assert!(flows.iter().chain(&outcome.unfinished).any(|flow| flow.job == 2));
+        let drops: u64 = outcome.jobs.iter().map(|job| job.fates.unwrap().drops).sum();
+        assert_eq!(drops, outcome.drops, "seed {seed}");
+    }
+}
+
 /// What lets threads share out the rounds. A shorter trigger delay makes all rounds shorter, and
 /// these workloads have no triggers.
 #[test]
 fn results_do_not_depend_on_where_rounds_begin_and_end() {
     for seed in 0..60 {
-        let scenario = random_scenario(seed);
+        let mut scenario = random_scenario(seed);
         let (flows, outcome) = run(scenario.clone());
-        let (same_flows, same) =
-            run(Scenario { trigger_delay: Some(Duration::from_nanos(37)), ..scenario });
+        scenario.jobs[0].trigger_delay = Some(Duration::from_nanos(37));
+        let (same_flows, same) = run(scenario);
         assert_eq!(flows, same_flows, "seed {seed}");
         assert_eq!(
             (outcome.ended_at, outcome.watched),

@@ -83,10 +83,7 @@ pub fn bisection(ranks: u32, bytes: u64) -> Result<Schedule, WorkloadError> {
 
 /// The highest `senders` ranks each send `bytes` to rank 0.
 pub fn incast(ranks: u32, senders: u32, bytes: u64) -> Result<Schedule, WorkloadError> {
-    check_ranks(ranks)?;
-    if !(1..ranks).contains(&senders) {
-        return Err(WorkloadError::Senders { senders, ranks });
-    }
+    check_senders(ranks, senders)?;
     total_bytes(bytes, senders)?;
     Ok(all_at_once(ranks, bytes, (ranks - senders..ranks).map(|sender| (sender, 0))))
 }
@@ -99,7 +96,16 @@ fn all_at_once(ranks: u32, bytes: u64, pairs: impl Iterator<Item = (Rank, Rank)>
     graph.build()
 }
 
-fn check_ranks(ranks: u32) -> Result<(), WorkloadError> {
+pub(crate) fn check_senders(ranks: u32, senders: u32) -> Result<(), WorkloadError> {
+    check_ranks(ranks)?;
+    if (1..ranks).contains(&senders) {
+        Ok(())
+    } else {
+        Err(WorkloadError::Senders { senders, ranks })
+    }
+}
+
+pub(crate) fn check_ranks(ranks: u32) -> Result<(), WorkloadError> {
     if (2..=MAX_RANKS).contains(&ranks) { Ok(()) } else { Err(WorkloadError::Ranks(ranks)) }
 }
 

@@ -1,9 +1,11 @@
 //! A workload as sends, receives and computation per rank, and the runner that unfolds it.
 //!
-//! A schedule has one of two forms. A [`graph`] lists every operation, as a file does. A pattern
+//! A schedule has one of three forms. A [`graph`] lists every operation, as a file does. A pattern
 //! in [`lanes`] computes each operation when it is due, so its size does not grow with the work.
+//! Traffic in [`arrivals`] is computed too, and follows the clock alone.
 
 mod action;
+pub(crate) mod arrivals;
 pub(crate) mod graph;
 pub(crate) mod lanes;
 #[cfg(test)]
@@ -13,6 +15,7 @@ use std::sync::Arc;
 
 pub(crate) use action::Label;
 pub use action::{Action, Blocked, OpId, Rank, SignalId};
+use arrivals::{ArrivalRunner, Traffic};
 use graph::{Graph, GraphRunner};
 use lanes::{LaneRunner, Pattern};
 
@@ -30,6 +33,7 @@ pub struct Schedule {
 enum Form {
     Graph(Arc<Graph>),
     Pattern(Arc<dyn Pattern>),
+    Traffic(Arc<dyn Traffic>),
 }
 
 /// What is known of a schedule without unfolding it.
@@ -44,6 +48,17 @@ pub(crate) struct Totals {
 impl Schedule {
     pub(crate) fn from_pattern(pattern: impl Pattern + 'static, totals: Totals) -> Self {
         Self { form: Form::Pattern(Arc::new(pattern)), totals }
+    }
+
+    pub(crate) fn from_traffic(traffic: impl Traffic + 'static, totals: Totals) -> Self {
+        Self { form: Form::Traffic(Arc::new(traffic)), totals }
+    }
+
+    /// Whether flows start by the clock alone. Then there are no receives: each send is alone on
+    /// its connection, and the back end tells the receiver of it. The numbers of flows and bytes
+    /// are what is expected on average, or 0 if there is no end.
+    pub fn is_open_loop(&self) -> bool {
+        matches!(self.form, Form::Traffic(_))
     }
 
     /// The number of ranks, idle ones included.
@@ -94,6 +109,7 @@ impl Schedule {
             _ if rank >= self.ranks() => State::Idle,
             Form::Graph(graph) => State::Graph(GraphRunner::new(graph.clone(), rank)),
             Form::Pattern(pattern) => State::Lanes(LaneRunner::new(pattern.clone(), rank)),
+            Form::Traffic(traffic) => State::Arrivals(ArrivalRunner::new(&**traffic, rank)),
         })
     }
 }
@@ -110,6 +126,7 @@ enum State {
     Idle,
     Graph(GraphRunner),
     Lanes(LaneRunner),
+    Arrivals(ArrivalRunner),
 }
 
 impl Runner {
@@ -119,6 +136,7 @@ impl Runner {
             State::Idle => None,
             State::Graph(runner) => runner.poll(),
             State::Lanes(runner) => runner.poll(),
+            State::Arrivals(runner) => runner.poll(),
         }
     }
 
@@ -131,6 +149,7 @@ impl Runner {
             State::Idle => false,
             State::Graph(runner) => runner.finish(op),
             State::Lanes(runner) => runner.finish(op),
+            State::Arrivals(runner) => runner.finish(op),
         };
         assert!(was_running, "{op:?} finished, but was not running");
     }
@@ -148,6 +167,7 @@ impl Runner {
             State::Idle => true,
             State::Graph(runner) => runner.is_done(),
             State::Lanes(runner) => runner.is_done(),
+            State::Arrivals(runner) => runner.is_done(),
         }
     }
 
@@ -160,6 +180,7 @@ impl Runner {
             State::Idle => Vec::new(),
             State::Graph(runner) => runner.blocked(limit),
             State::Lanes(runner) => runner.blocked(limit),
+            State::Arrivals(runner) => runner.blocked(limit),
         }
     }
 }

@@ -4,6 +4,7 @@
 //! `poll_event` until it is empty, and `poll_transmit` while the link has room. Packets go before
 //! timers, or a late host would take its own delay for loss. `now` never goes back.
 
+mod accounts;
 mod listening;
 mod requests;
 mod timers;
@@ -12,6 +13,7 @@ mod types;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use accounts::Accounts;
 use listening::Listening;
 use rustc_hash::FxHashMap;
 pub(crate) use timers::Soonest;
@@ -59,6 +61,7 @@ pub struct Endpoint<A> {
     data_queue: VecDeque<u32>,
     timers: Timers,
     commons: Commons,
+    accounts: Accounts,
     free_slots: Vec<u32>,
     listening: Listening<A>,
 }
@@ -80,6 +83,7 @@ impl<A: Address> Endpoint<A> {
                 intake: Intake::default(),
                 port: 0,
             },
+            accounts: Accounts::default(),
             free_slots: Vec::new(),
             listening: Listening::default(),
         }
@@ -133,7 +137,9 @@ impl<A: Address> Endpoint<A> {
     pub fn handle_timeout(&mut self, now: Instant) {
         while let Some(index) = self.timers.due(now) {
             let slot = &mut self.slots[index as usize];
-            let connection = &mut slot.entry.as_mut().expect("a free slot has no timer").connection;
+            let Entry { connection, address, .. } =
+                slot.entry.as_mut().expect("a free slot has no timer");
+            self.accounts.charge(address.account(), &mut self.commons);
             let mut deadline = connection.deadline(now);
             if deadline == Some(now) {
                 connection.handle_timeout(now, &mut self.commons);
@@ -190,6 +196,7 @@ impl<A: Address> Endpoint<A> {
                 &mut slot.in_data_queue
             }) = false;
             let Some(Entry { connection, address, .. }) = &mut slot.entry else { continue };
+            self.accounts.charge(address.account(), &mut self.commons);
             let sent = match control {
                 Some(_) => connection.poll_control(now, packet, &mut self.commons).then_some(None),
                 None => connection.poll_data(now, packet, &mut self.commons).map(Some),
@@ -216,7 +223,14 @@ impl<A: Address> Endpoint<A> {
 
     /// Totals over all connections, past and present.
     pub fn counters(&self) -> Counters {
-        self.commons.counters
+        let mut sum = Counters::default();
+        self.accounts().for_each(|(_, counters)| sum += counters);
+        sum
+    }
+
+    /// The same for each [`Address::account`] that has had a connection.
+    pub fn accounts(&self) -> impl Iterator<Item = (u16, Counters)> {
+        self.accounts.all(&self.commons)
     }
 
     /// How many connections hold memory, in whatever phase.
@@ -243,6 +257,7 @@ impl<A: Address> Endpoint<A> {
     ) -> Option<T> {
         let index = *self.ids.get(&id)?;
         let entry = self.slots[index as usize].entry.as_mut()?;
+        self.accounts.charge(entry.address.account(), &mut self.commons);
         let result = act(&mut entry.connection, &mut self.commons);
         self.schedule(now, index);
         Some(result)

@@ -112,9 +112,10 @@ impl<A: Address> Endpoint<A> {
         self.find(connection).map(|connection| connection.published()).unwrap_or_default()
     }
 
-    /// Whether a connection is waiting only for its pacing rate.
-    pub fn is_pacing(&mut self) -> bool {
-        let mut entries = self.slots.iter_mut().filter_map(|slot| slot.entry.as_mut());
+    /// Whether a connection to an address that `matters` is waiting only for its pacing rate.
+    pub fn is_pacing(&mut self, matters: impl Fn(A) -> bool) -> bool {
+        let entries = self.slots.iter_mut().filter_map(|slot| slot.entry.as_mut());
+        let mut entries = entries.filter(|entry| matters(entry.address));
         entries.any(|entry| entry.connection.sender().is_some_and(|sender| sender.is_pacing()))
     }
 

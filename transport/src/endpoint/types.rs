@@ -16,6 +16,11 @@ pub trait Address: Copy {
     fn with_port(self, _port: u16) -> Self {
         self
     }
+
+    /// Connections of different accounts are counted apart.
+    fn account(&self) -> u16 {
+        0
+    }
 }
 
 impl Address for u32 {

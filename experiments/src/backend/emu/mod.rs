@@ -44,7 +44,7 @@ pub(super) fn run(
     let plan = Plan::new(&scenario.fabric, payload, has_xdp);
     let built = fabric::build(&plan, scenario.seed).map_err(broken)?;
     let watch = Watch::new(&plan, &built.namespaces, scenario).map_err(broken)?;
-    let mut hosts = Hosts::start(&scenario.job, &built.namespaces).map_err(broken)?;
+    let mut hosts = Hosts::start(&scenario.jobs[0], &built.namespaces).map_err(broken)?;
 
     let first_faults = watch.faults.first_commands();
     let on_connected = &|| {

@@ -56,7 +56,7 @@ pub(in crate::backend) fn conduct(
     experiment: &Experiment,
     stage: Stage,
 ) -> Result<Performance, Problem> {
-    let ranks = 0..experiment.scenario.job.schedule.ranks();
+    let ranks = 0..experiment.scenario.jobs[0].schedule.ranks();
     let peer_timeout = to_std(experiment.config.transport.peer_timeout.unwrap_or_default());
     let mut conductor = Conductor { crew, ranks: ranks.clone(), peer_timeout, experiment, stage };
     let performance = conductor.perform();
@@ -127,7 +127,11 @@ impl Conductor<'_, '_> {
             Profile::new(&cut, self.stage.builder.registry, network).map_err(Problem::new)?;
         Ok(Performance {
             recorder: Recorder::new(self.experiment),
-            ideal: IdealTimes::new(topology.clone(), Routes::compute(topology, &[]), &profile),
+            ideal: IdealTimes::new(
+                topology.clone(),
+                Routes::compute(topology, &[]),
+                vec![profile.into()],
+            ),
             transport,
             modes: all_modes,
             ending: Ending::Done,
@@ -162,7 +166,7 @@ impl Conductor<'_, '_> {
     }
 
     fn follow(&mut self, performance: &mut Performance) -> Ending {
-        let all_bytes = self.experiment.scenario.job.schedule.bytes().max(1);
+        let all_bytes = self.experiment.scenario.jobs[0].schedule.bytes().max(1);
         let (mut last_activity, mut still_since, mut was_idle) = (0, Instant::now(), false);
         loop {
             self.crew.relay(BETWEEN_REPORTS + BETWEEN_REPORTS_PER_RANK * self.ranks.end);

@@ -2,7 +2,7 @@
 
 use spraynet_datapath::{Io, Statistics};
 use spraynet_files::results::{Datapath, Record};
-use spraynet_sim::{Ending, LinkTotals, Outcome, Series};
+use spraynet_sim::{Ending, JobTotals, LinkTotals, Outcome, Series};
 use spraynet_transport::units::Duration;
 
 use super::Performance;
@@ -41,7 +41,7 @@ pub(in crate::backend) fn record(
         verified_bytes += one.progress.verified_bytes;
         late_connections += one.late_connections;
         loads.push(one.load);
-        let link = 2 * experiment.scenario.job.hosts[rank as usize] as usize;
+        let link = 2 * experiment.scenario.jobs[0].hosts[rank as usize] as usize;
         host_links[link].bytes = statistics.sent_bytes;
         host_links[link + 1].bytes = statistics.received_bytes;
     }
@@ -55,10 +55,10 @@ pub(in crate::backend) fn record(
     let host_drops = all.dropped + all.unsent;
     let outcome = Outcome {
         ending,
-        problems,
+        problems: problems.into_iter().map(|problem| (None, problem)).collect(),
         ended_at,
         unfinished,
-        counters: all.transport,
+        jobs: vec![JobTotals { counters: all.transport, fates: None }],
         drops: links.iter().map(|link| link.drops).sum::<u64>() + host_drops,
         trims: 0,
         marks: marks.unwrap_or(all.marked),

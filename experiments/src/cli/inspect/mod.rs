@@ -90,7 +90,7 @@ fn config(source: &Arc<Source>, registry: &Registry) -> Result<(Facts, Vec<Probl
     let (sweep, builder) = (Sweep::new(tree, &[])?, Builder::new(registry));
     let warnings = sweep.check(|config| Ok(builder.build(config)?.warnings))?;
     let scenario = builder.build(&sweep.point(0)?.config)?.scenario;
-    let schedule = &scenario.job.schedule;
+    let schedule = &scenario.jobs[0].schedule;
     let facts = [
         vec![("runs", json!(sweep.runs()))],
         sizes(scenario.fabric.topology()),

@@ -84,7 +84,8 @@ impl Connections {
             greetings_sent: Vec::new(),
             unnamed: Vec::new(),
             opened: 0,
-            watch_quota: scenario.watch_quotas()[team.rank as usize],
+            watch_quota: scenario.jobs[0].watch_quotas(scenario.watched_connections)
+                [team.rank as usize],
             watched: Vec::new(),
         })
     }
@@ -213,7 +214,13 @@ impl Connections {
             if let Some(channel) = self.channels.get(&name) {
                 history.record(now, &channel.connection.path_stats());
             }
-            Watched { src: name.from, dst: name.to, totals: history.totals().to_vec(), history }
+            Watched {
+                job: 0,
+                src: name.from,
+                dst: name.to,
+                totals: history.totals().to_vec(),
+                history,
+            }
         });
         watched.collect()
     }

@@ -45,7 +45,7 @@ impl Process {
     pub(super) fn new(rank: Rank, scenario: Scenario, connections: Connections) -> Self {
         let (timers, sends, failed, failed_receives, signals, progress, before) =
             Default::default();
-        let runner = scenario.job.schedule.runner(rank);
+        let runner = scenario.jobs[0].schedule.runner(rank);
         Self {
             connections,
             rank,
@@ -73,7 +73,9 @@ impl Process {
         };
         let peers = peers.iter().map(read).collect::<Result<_, _>>().map_err(Problem::new)?;
         self.connections.meet(peers, payload as usize);
-        for (to, channel) in self.scenario.job.schedule.first_connections(self.rank, OPENED_AHEAD) {
+        for (to, channel) in
+            self.scenario.jobs[0].schedule.first_connections(self.rank, OPENED_AHEAD)
+        {
             self.connections.open(Name { from: self.rank, to, channel });
         }
         Ok(())
@@ -195,7 +197,7 @@ impl Process {
             Action::WaitUntil(time) => _ = self.timers.insert((time, Timer::Elapsed(op))),
             Action::Signal { to, signal } if to == self.rank => self.runner.signal(signal),
             Action::Signal { to, signal } => {
-                let at = now + self.scenario.trigger_delay.unwrap_or_default();
+                let at = now + self.scenario.jobs[0].trigger_delay.unwrap_or_default();
                 self.signals.push(Signal { to, signal: signal.0, at });
             }
         }
@@ -240,7 +242,7 @@ impl Process {
 
     fn flow(&self, dst: Rank, bytes: u64) -> Flow {
         let [src_host, dst_host] =
-            [self.rank, dst].map(|rank| self.scenario.job.hosts[rank as usize]);
+            [self.rank, dst].map(|rank| self.scenario.jobs[0].hosts[rank as usize]);
         Flow { src: self.rank, dst, src_host, dst_host, bytes, ..Flow::default() }
     }
 }

@@ -1,0 +1,48 @@
+//! What the fabric did to the packets of each job.
+
+use spraynet_transport::packet::Marks;
+
+use crate::JobId;
+use crate::frame::Frame;
+
+/// A packet counts when it arrives or is lost, so those in flight at the end are left out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fates {
+    /// Packets lost.
+    pub drops: u64,
+    /// Packets cut to their header.
+    pub trims: u64,
+    /// Packets given an ECN mark.
+    pub marks: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct FatesByJob(Vec<Fates>);
+
+impl FatesByJob {
+    #[inline]
+    pub(crate) fn on_arrival(&mut self, frame: &Frame) {
+        if frame.marks != Marks::NONE {
+            self.count(frame);
+        }
+    }
+
+    pub(crate) fn on_loss(&mut self, frame: &Frame) {
+        self.count(frame).drops += 1;
+    }
+
+    pub(crate) fn of(&self, job: JobId) -> Fates {
+        self.0.get(usize::from(job)).copied().unwrap_or_default()
+    }
+
+    fn count(&mut self, frame: &Frame) -> &mut Fates {
+        let job = usize::from(frame.parcel.from.job);
+        if job >= self.0.len() {
+            self.0.resize(job + 1, Fates::default());
+        }
+        let fates = &mut self.0[job];
+        fates.trims += u64::from(frame.marks.has(Marks::TRIMMED));
+        fates.marks += u64::from(frame.marks.has(Marks::CONGESTED));
+        fates
+    }
+}
