@@ -37,6 +37,7 @@ pub(crate) enum FabricKind {
     #[default]
     LeafSpine,
     FatTree,
+    Rail,
     Dumbbell,
 }
 

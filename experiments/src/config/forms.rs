@@ -34,6 +34,12 @@ pub(crate) static FABRIC: Forms = Forms {
                    switch_latency",
         },
         Form {
+            kind: Some("rail"),
+            summary: "A NIC for each rank, and a leaf for the NICs at one position in their hosts.",
+            keys: "hosts leaves spines oversubscription links rate uplink_rate latency \
+                   switch_latency",
+        },
+        Form {
             kind: Some("dumbbell"),
             summary: "Two switches with half of the hosts each, joined by parallel links.",
             keys: "hosts links rate uplink_rate latency switch_latency",

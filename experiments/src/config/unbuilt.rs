@@ -20,7 +20,6 @@ const KEYS: &[&str] = &[
 
 /// A key, its values that are not supported, and the cure.
 const VALUES: &[(&str, &[&str], &str)] = &[
-    ("fabric.kind", &["rail"], "use \"leaf-spine\", \"fat-tree\" or \"dumbbell\""),
     ("fabric.pfc", &["true"], "use false: the switches drop or trim when they are full"),
     ("fabric.routing", &["adaptive", "drill", "letflow", "conga"], "use \"hash\""),
     (

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use spraynet_files::config::Problem;
 use spraynet_sim::topology::{
-    Built, Params, ShapeError, Topology, dumbbell, fat_tree, leaf_spine, parse_topo,
+    Built, Params, ShapeError, Topology, dumbbell, fat_tree, leaf_spine, parse_topo, rail,
 };
 
 use super::Draft;
@@ -50,6 +50,7 @@ fn build(kind: FabricKind, given: Params, wanted_hosts: Option<u32>) -> Result<B
     let builder = match kind {
         FabricKind::LeafSpine => leaf_spine,
         FabricKind::FatTree => fat_tree,
+        FabricKind::Rail => rail,
         FabricKind::Dumbbell => dumbbell,
     };
     let Some(wanted) = wanted_hosts.map(u64::from) else { return builder(&given) };
@@ -63,7 +64,7 @@ fn build(kind: FabricKind, given: Params, wanted_hosts: Option<u32>) -> Result<B
 macro_rules! shape_keys {
     ($($key:ident),*) => {
         fn params(fabric: &Fabric) -> Params {
-            Params { $($key: fabric.$key),* }
+            Params { nics: None, $($key: fabric.$key),* }
         }
 
         fn fill(fabric: &mut Fabric, params: Params) {

@@ -56,8 +56,13 @@ impl Clos {
     /// Numbers each tier pod by pod. Spine `a` of each pod, of `A`, has the cores `a + A * l`.
     pub(super) fn build(&self) -> Result<Topology, ShapeError> {
         self.check_limits()?;
+        let hosts = self.pods * self.leaves_per_pod * self.hosts_per_leaf;
+        Ok(self.wire(hosts, |host| host / self.hosts_per_leaf))
+    }
+
+    /// The same with `hosts` hosts, each on the leaf that `leaf_of` gives, and the limits unchecked.
+    pub(super) fn wire(&self, hosts: u32, leaf_of: impl Fn(u32) -> u32) -> Topology {
         let (leaves, spines) = (self.pods * self.leaves_per_pod, self.pods * self.spines_per_pod);
-        let hosts = leaves * self.hosts_per_leaf;
         let (first_leaf, first_spine, first_core) =
             (hosts, hosts + leaves, hosts + leaves + spines);
 
@@ -74,7 +79,7 @@ impl Clos {
             links.extend((0..bundle).map(|_| Link { lower, upper, rate, latency }));
         };
         for host in 0..hosts {
-            join(0, host, first_leaf + host / self.hosts_per_leaf);
+            join(0, host, first_leaf + leaf_of(host));
         }
         for leaf in 0..leaves {
             let pod_start = first_spine + leaf / self.leaves_per_pod * self.spines_per_pod;
@@ -87,10 +92,10 @@ impl Clos {
                 join(2, first_spine + spine, first_core + core);
             }
         }
-        Ok(Topology::new(hosts, switches, links))
+        Topology::new(hosts, switches, links)
     }
 
-    fn check_limits(&self) -> Result<(), ShapeError> {
+    pub(super) fn check_limits(&self) -> Result<(), ShapeError> {
         let bundle = |tier: usize| self.tiers.get(tier).map_or(0, |tier| u64::from(tier.bundle));
         let [pods, leaves_per_pod, hosts_per_leaf, spines_per_pod, cores_per_spine] = [
             self.pods,

@@ -1,18 +1,19 @@
 //! The graph of a fabric: its builders, its file reader, its names and its routes.
 //!
 //! Nodes are numbered hosts first, then switches tier by tier. Each host has one link, and link `h`
-//! is that of host `h`.
+//! is that of host `h`. Where servers have several NICs, each NIC is such a host: see [`servers`].
 
 mod builders;
 mod clos;
 mod names;
 mod paths;
 mod routes;
+pub mod servers;
 #[cfg(test)]
 mod tests;
 mod topo_file;
 
-pub use builders::{Built, Params, dumbbell, fat_tree, leaf_spine};
+pub use builders::{Built, Params, dumbbell, fat_tree, leaf_spine, rail};
 pub use clos::{MAX_HOSTS, ShapeError};
 pub use names::LookupError;
 pub use paths::Hop;
@@ -69,6 +70,8 @@ pub struct Topology {
     /// Per host: the index of its leaf, and the leaf's port towards it.
     attachments: Vec<(u32, u16)>,
     leaves: Vec<NodeId>,
+    /// Of each server.
+    nics: u32,
     warnings: Vec<String>,
 }
 
@@ -106,10 +109,19 @@ impl Topology {
         let leaf_index = |node| leaves.partition_point(|&leaf| leaf < node) as u32;
         let attachments =
             host_ports.iter().map(|port| (leaf_index(port.peer), port.peer_port)).collect();
-        Self { switches, links, first_port, ports, attachments, leaves, warnings: Vec::new() }
+        Self {
+            switches,
+            links,
+            first_port,
+            ports,
+            attachments,
+            leaves,
+            nics: 1,
+            warnings: Vec::new(),
+        }
     }
 
-    /// The number of hosts.
+    /// The number of end nodes: one for each NIC of each server.
     pub fn hosts(&self) -> u32 {
         self.attachments.len() as u32
     }

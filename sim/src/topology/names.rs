@@ -15,10 +15,14 @@ const TIER_NAMES: [&str; 4] = ["host", "leaf", "spine", "core"];
 pub struct LookupError(String);
 
 impl Topology {
-    /// Such as `host0`, `leaf0`, `spine0` or `core0`.
+    /// Such as `host0`, `host0.nic1`, `leaf0`, `spine0` or `core0`.
     pub fn node_name(&self, node: NodeId) -> String {
-        let tier = self.tier(node);
-        format!("{}{}", TIER_NAMES[usize::from(tier)], node - self.tier_nodes(tier).start)
+        match self.tier(node) {
+            0 => self.nic_name(node),
+            tier => {
+                format!("{}{}", TIER_NAMES[usize::from(tier)], node - self.tier_nodes(tier).start)
+            }
+        }
     }
 
     /// Such as `leaf0-spine1`. Parallel links end in `#1`, `#2` and so on.
@@ -111,7 +115,12 @@ impl Topology {
 
     fn matching_nodes(&self, pattern: &str) -> Vec<bool> {
         let pattern = pattern.trim().to_ascii_lowercase();
-        (0..self.nodes()).map(|node| matches(&pattern, &self.node_name(node))).collect()
+        // A server's name stands for all of its NICs.
+        let is_match = |name: String| {
+            matches(&pattern, &name)
+                || name.split_once(".nic").is_some_and(|(server, _)| matches(&pattern, server))
+        };
+        (0..self.nodes()).map(|node| is_match(self.node_name(node))).collect()
     }
 
     /// Such as "leaf0 to leaf3, spine0", for `lowest_tier` and those above it.

@@ -80,7 +80,8 @@ impl Topology {
 
         // Leaves that are wired alike, as those of a pod are, need one search between them.
         let mut searched = FxHashSet::default();
-        let mut longest = Duration::ZERO;
+        // A lone NIC has no peer, but a transport needs a round trip.
+        let mut longest = if self.hosts() == 1 { link_times[0] } else { Duration::ZERO };
         for &leaf in &self.leaves {
             let ports = self.ports(leaf);
             let is_host = |port: &Port| port.peer < self.hosts();

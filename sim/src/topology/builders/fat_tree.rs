@@ -54,16 +54,21 @@ pub fn fat_tree(params: &Params) -> Result<Built, ShapeError> {
     let (hosts, [edge, fabric]) = (params.host_count(128)?, params.tiers()?);
     let shape = choose_shape(hosts, count("pods", params.pods)?, count("leaves", params.leaves)?)?;
     let Shape { pods, leaves_per_pod, hosts_per_leaf } = shape;
+    let hosts_per_leaf = hosts_per_leaf * params.nics();
     let spines_per_pod = match count("spines", params.spines)? {
         Some(spines) => divide(("spines", spines), ("pods", pods), "spines")?,
         None => hosts_per_leaf,
     };
     let given = count("cores", params.cores)?;
-    let cores_per_spine =
-        match params.upper_switches("cores", given, hosts / pods, spines_per_pod)? {
-            Some(cores) => divide(("cores", cores), ("spines per pod", spines_per_pod), "cores")?,
-            None => leaves_per_pod,
-        };
+    let cores_per_spine = match params.upper_switches(
+        "cores",
+        given,
+        hosts / pods * params.nics(),
+        spines_per_pod,
+    )? {
+        Some(cores) => divide(("cores", cores), ("spines per pod", spines_per_pod), "cores")?,
+        None => leaves_per_pod,
+    };
 
     let tiers = vec![edge, fabric, fabric];
     let clos =
@@ -76,7 +81,7 @@ pub fn fat_tree(params: &Params) -> Result<Built, ShapeError> {
         cores: Some((spines_per_pod * cores_per_spine).into()),
         ..params.filled(hosts)?
     };
-    Ok(Built { topology, params })
+    Ok(Built::new(topology, params))
 }
 
 fn choose_shape(hosts: u32, pods: Option<u32>, leaves: Option<u32>) -> Result<Shape, ShapeError> {

@@ -2,12 +2,14 @@
 
 mod fat_tree;
 mod params;
+mod rail;
 #[cfg(test)]
 mod tests;
 
 pub use fat_tree::fat_tree;
 pub use params::Params;
 use params::{count, divide};
+pub use rail::rail;
 
 use super::clos::{Clos, MAX_HOSTS, ShapeError, check_ports};
 use super::{Link, Switch, Topology};
@@ -21,10 +23,16 @@ pub struct Built {
     pub params: Params,
 }
 
+impl Built {
+    fn new(topology: Topology, params: Params) -> Self {
+        Self { topology: Topology { nics: params.nics(), ..topology }, params }
+    }
+}
+
 /// Leaves with equally many hosts, each wired to every spine.
 ///
 /// By default there are 32 hosts, as many leaves as divide them up to their square root, and a
-/// spine for each host of a leaf.
+/// spine for each NIC on a leaf.
 pub fn leaf_spine(params: &Params) -> Result<Built, ShapeError> {
     params.refuse("leaf-spine", &["pods", "cores"])?;
     let (hosts, [edge, fabric]) = (params.host_count(32)?, params.tiers()?);
@@ -34,7 +42,7 @@ pub fn leaf_spine(params: &Params) -> Result<Built, ShapeError> {
             no_shape(hosts, "do not fill leaves evenly", "leaves", |n| default_leaves(n).is_some())
         })?,
     };
-    let hosts_per_leaf = divide(("hosts", hosts), ("leaves", leaves), "leaves")?;
+    let hosts_per_leaf = divide(("hosts", hosts), ("leaves", leaves), "leaves")? * params.nics();
     let given = count("spines", params.spines)?;
     let spines =
         params.upper_switches("spines", given, hosts_per_leaf, 1)?.unwrap_or(hosts_per_leaf);
@@ -48,36 +56,30 @@ pub fn leaf_spine(params: &Params) -> Result<Built, ShapeError> {
         tiers: vec![edge, fabric],
     };
     let (leaves, spines) = (Some(leaves.into()), Some(spines.into()));
-    Ok(Built {
-        topology: clos.build()?,
-        params: Params { leaves, spines, ..params.filled(hosts)? },
-    })
+    Ok(Built::new(clos.build()?, Params { leaves, spines, ..params.filled(hosts)? }))
 }
 
 /// Two leaves joined by `links` parallel links. The lower half of the hosts, by default 1 of 2 and
 /// rounded down, is on the first.
 pub fn dumbbell(params: &Params) -> Result<Built, ShapeError> {
     params.refuse("dumbbell", &["pods", "leaves", "spines", "cores", "oversubscription"])?;
-    let (hosts, [edge, middle]) = (params.host_count(2)?, params.tiers()?);
+    let (servers, [edge, middle]) = (params.host_count(2)?, params.tiers()?);
+    let (hosts, on_left) = (servers * params.nics(), servers / 2 * params.nics());
     let key = if middle.bundle > hosts / 2 { "links" } else { "hosts" };
-    check_ports(key, "leaf", u64::from(hosts.div_ceil(2) + middle.bundle))?;
+    check_ports(key, "leaf", u64::from(hosts - on_left + middle.bundle))?;
 
     let (left, right) = (hosts, hosts + 1);
-    let host_links =
-        (0..hosts).map(|host| (host, if host < hosts / 2 { left } else { right }, edge));
+    let host_links = (0..hosts).map(|host| (host, if host < on_left { left } else { right }, edge));
     let links = host_links
         .chain((0..middle.bundle).map(|_| (left, right, middle)))
         .map(|(lower, upper, tier)| Link { lower, upper, rate: tier.rate, latency: tier.latency });
     let switches = vec![Switch { tier: 1, latency: edge.switch_latency }; 2];
-    Ok(Built {
-        topology: Topology::new(hosts, switches, links.collect()),
-        params: params.filled(hosts)?,
-    })
+    Ok(Built::new(Topology::new(hosts, switches, links.collect()), params.filled(servers)?))
 }
 
 fn default_leaves(hosts: u32) -> Option<u32> {
     match hosts {
-        2 | 3 => Some(hosts),
+        1..=3 => Some(hosts),
         _ => (2..=hosts.isqrt()).rfind(|&leaves| hosts.is_multiple_of(leaves)),
     }
 }

@@ -7,8 +7,10 @@ use crate::topology::clos::{MAX_HOSTS, MAX_LATENCY, ShapeError, Tier};
 /// The keys of a built-in fabric. A builder refuses those that its kind has no use for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Params {
-    /// The number of hosts.
+    /// The number of servers.
     pub hosts: Option<u64>,
+    /// The NICs of each server, if servers have an inside. Then a single one makes a fabric.
+    pub nics: Option<u32>,
     /// The number of pods of a fat tree.
     pub pods: Option<u64>,
     /// The number of leaves in all.
@@ -51,7 +53,18 @@ impl Params {
     }
 
     pub(super) fn host_count(&self, default: u32) -> Result<u32, ShapeError> {
-        in_range("hosts", self.hosts.unwrap_or(default.into()), 2)
+        let least = if self.nics.is_some() { 1 } else { 2 };
+        let hosts = in_range("hosts", self.hosts.unwrap_or(default.into()), least)?;
+        let (nics, most) = (self.nics(), MAX_HOSTS / self.nics());
+        if hosts > most {
+            let message = format!("hosts is {hosts}; with {nics} NICs each, use at most {most}");
+            return Err(ShapeError::new("hosts", message));
+        }
+        Ok(hosts)
+    }
+
+    pub(super) fn nics(&self) -> u32 {
+        self.nics.unwrap_or(1)
     }
 
     /// The tier that the hosts hang from, and every tier above it.

@@ -11,6 +11,7 @@ fn params(text: &str) -> Params {
     for (key, value) in text.split_whitespace().filter_map(|word| word.split_once('=')) {
         match key {
             "hosts" => params.hosts = value.parse().ok(),
+            "nics" => params.nics = value.parse().ok(),
             "pods" => params.pods = value.parse().ok(),
             "leaves" => params.leaves = value.parse().ok(),
             "spines" => params.spines = value.parse().ok(),
@@ -44,6 +45,13 @@ fn shapes_follow_from_what_is_given() {
         (fat_tree, "hosts=32", [8, 16, 8, 96]),
         (fat_tree, "hosts=24 pods=2 leaves=6 spines=4 cores=6 links=2", [6, 4, 6, 72]),
         (dumbbell, "hosts=5 links=4", [2, 0, 0, 9]),
+        (dumbbell, "hosts=3 nics=2", [2, 0, 0, 7]),
+        (leaf_spine, "hosts=4 nics=8", [2, 16, 0, 64]),
+        (leaf_spine, "hosts=1 nics=1", [1, 1, 0, 2]),
+        (fat_tree, "hosts=16 nics=2 oversubscription=2", [8, 16, 4, 80]),
+        (rail, "hosts=10 nics=8", [8, 10, 0, 160]),
+        (rail, "hosts=67 nics=2", [6, 23, 0, 272]),
+        (rail, "hosts=32 nics=8 leaves=32 oversubscription=2", [32, 4, 0, 384]),
     ];
     for (builder, text, expected) in cases {
         let topology = builder(&params(text)).unwrap().topology;
@@ -86,12 +94,28 @@ fn a_dumbbell_has_half_of_its_hosts_on_each_side() {
 }
 
 #[test]
+fn a_rail_has_a_leaf_in_each_group_and_a_server_is_named_by_its_nics() {
+    let topology = rail(&params("hosts=3 nics=2 leaves=4")).unwrap().topology;
+    assert_eq!((topology.servers(), topology.hosts()), (3, 6));
+    assert_eq!(topology.names("host1-*"), ["host1.nic0-leaf0", "host1.nic1-leaf1"]);
+    assert_eq!(
+        topology.names("leaf*-*.nic1"),
+        ["host0.nic1-leaf1", "host1.nic1-leaf1", "host2.nic1-leaf3"]
+    );
+    let topology = leaf_spine(&params("hosts=2 nics=2")).unwrap().topology;
+    assert_eq!(topology.names("host*-leaf1"), ["host1.nic0-leaf1", "host1.nic1-leaf1"]);
+}
+
+#[test]
 fn any_parameters_are_refused_or_resolve_to_the_same_fabric() {
     const VALUES: [u64; 12] = [0, 1, 2, 2, 3, 4, 4, 8, 12, 48, 1 << 20, u64::MAX];
     let mut rng = Rng::new(1);
     let mut built = 0;
-    for builder in [leaf_spine, fat_tree, dumbbell].into_iter().cycle().take(3000) {
+    for builder in [leaf_spine, fat_tree, dumbbell, rail].into_iter().cycle().take(3000) {
         let mut text = format!("hosts={}", rng.below(100));
+        if rng.chance(0.3) {
+            text += &format!(" nics={}", 1 + rng.below(4));
+        }
         for key in ["pods", "leaves", "spines", "cores", "links", "oversubscription"] {
             if rng.chance(0.25) {
                 text += &format!(" {key}={}", VALUES[rng.below(12) as usize]);
@@ -99,7 +123,7 @@ fn any_parameters_are_refused_or_resolve_to_the_same_fabric() {
         }
         if let Ok(first) = builder(&params(&text)) {
             let again = builder(&first.params).unwrap();
-            assert_eq!(Some(first.topology.hosts().into()), params(&text).hosts);
+            assert_eq!(Some(first.topology.servers().into()), params(&text).hosts);
             assert!(again.topology == first.topology && again.params == first.params, "{text}");
             built += 1;
         }
@@ -128,6 +152,9 @@ fn each_error_names_its_key_and_cure() {
         (leaf_spine, "cores=2", "cores", "does not apply"),
         (leaf_spine, "latency=0us", "latency", "must take time"),
         (dumbbell, "switch_latency=2s", "switch_latency", "at most 1s"),
+        (rail, "nics=8 leaves=4", "leaves", "such as 8"),
+        (rail, "hosts=2 nics=2 leaves=6", "leaves", "at most 4"),
+        (rail, "hosts=200000 nics=8", "hosts", "at most 131072"),
         (dumbbell, "hosts=1", "hosts", "from 2"),
         (dumbbell, "hosts=100000", "hosts", "ports on a leaf"),
     ];
