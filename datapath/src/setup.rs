@@ -156,6 +156,8 @@ impl<'a> Plan<'a> {
             ecn: true,
             trimming: false,
             telemetry: false,
+            pause_time: None,
+            reorders: false,
         });
         network.rate = self.datapath.rate.unwrap_or(network.rate);
         network.telemetry = false;

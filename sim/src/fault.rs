@@ -1,11 +1,17 @@
-//! Faults, turned before the run into a timeline for each link and for the routes.
+//! Faults, as a timeline for each link and for the routes. Each is a pure function of time, so a
+//! node can follow it alone, and a link can flap for ever.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
+use rustc_hash::FxHashMap;
 use spraynet_transport::units::{Duration, Rate};
 
 use crate::topology::{LinkId, Routes, Topology};
 use crate::{NEVER, Time};
+
+/// How many sets of routes are kept for links that go down again.
+const MAX_KNOWN_ROUTES: usize = 16;
 
 /// Which way of a link is affected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +38,15 @@ pub enum Effect {
     Loss(f64),
 }
 
+/// How a fault comes and goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flap {
+    /// From one outbreak to the next. Above zero.
+    pub period: Duration,
+    /// How long each lasts.
+    pub length: Duration,
+}
+
 /// Something that happens to links for a time. Where faults overlap, all apply.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
@@ -43,22 +58,53 @@ pub struct Fault {
     pub at: Duration,
     /// Until when, or `None` for ever.
     pub until: Option<Duration>,
+    /// `None` if it holds all that time.
+    pub flap: Option<Flap>,
     /// What happens.
     pub effect: Effect,
 }
 
-impl Fault {
-    /// Its start and end, as seen `delay` later.
-    fn span(&self, delay: Duration) -> [Time; 2] {
-        [(self.at + delay).picos(), self.until.map_or(NEVER, |until| (until + delay).picos())]
+/// The times at which a fault holds: the first `length` of each `period` in `start..end`.
+#[derive(Clone, Copy)]
+struct Spell {
+    start: Time,
+    end: Time,
+    period: Time,
+    length: Time,
+}
+
+impl Spell {
+    /// Of `fault`, as seen `delay` later.
+    fn of(fault: &Fault, delay: Duration) -> Self {
+        Self {
+            start: (fault.at + delay).picos(),
+            end: fault.until.map_or(NEVER, |until| (until + delay).picos()),
+            period: fault.flap.map_or(NEVER, |flap| flap.period.picos()),
+            length: fault.flap.map_or(NEVER, |flap| flap.length.picos()),
+        }
+    }
+
+    fn holds(&self, time: Time) -> bool {
+        (self.start..self.end).contains(&time) && (time - self.start) % self.period < self.length
+    }
+
+    fn next_change(&self, time: Time) -> Time {
+        if time < self.start {
+            return self.start;
+        } else if time >= self.end {
+            return NEVER;
+        }
+        let phase = (time - self.start) % self.period;
+        let step = if phase < self.length { self.length } else { self.period };
+        (time - phase).saturating_add(step).min(self.end)
     }
 }
 
-/// The state of one way of a link from some time on.
+/// The state of one way of a link for some time.
 #[derive(Clone, Copy, Default)]
 pub struct Condition {
-    /// Picoseconds since the start of the run.
-    pub from: Time,
+    /// When it may next change, in picoseconds since the start of the run.
+    pub until: Time,
     /// It loses everything.
     pub down: bool,
     /// In place of the link's own.
@@ -67,35 +113,53 @@ pub struct Condition {
     pub loss: f64,
 }
 
-/// The conditions, in order of time, of each link and way (`true` for up) that has any.
-pub fn timelines(faults: &[Fault]) -> BTreeMap<(LinkId, bool), Vec<Condition>> {
-    let mut by_link: BTreeMap<_, Vec<&Fault>> = BTreeMap::new();
-    for fault in faults {
-        for (up, other_way) in [(true, Direction::Down), (false, Direction::Up)] {
-            for &link in fault.links.iter().filter(|_| fault.direction != other_way) {
-                by_link.entry((link, up)).or_default().push(fault);
+/// All that happens to one way of a link.
+#[derive(Clone, Default)]
+pub struct Timeline(Vec<(Spell, Effect)>);
+
+impl Timeline {
+    /// The condition at `time`, in picoseconds since the start of the run.
+    pub fn at(&self, time: Time) -> Condition {
+        let mut condition = Condition { until: NEVER, ..Condition::default() };
+        for &(spell, effect) in &self.0 {
+            condition.until = condition.until.min(spell.next_change(time));
+            match effect {
+                _ if !spell.holds(time) => {}
+                Effect::Down { .. } => condition.down = true,
+                Effect::Rate(rate) => {
+                    condition.rate = Some(condition.rate.map_or(rate, |other| other.min(rate)))
+                }
+                Effect::Loss(loss) => condition.loss = either(condition.loss, loss),
             }
         }
+        condition
     }
-    let timeline = |faults: Vec<&Fault>| {
-        let changes = changes(faults.iter().map(|fault| fault.span(Duration::ZERO)));
-        changes.into_iter().map(|from| condition(&faults, from)).collect()
-    };
-    by_link.into_iter().map(|(key, faults)| (key, timeline(faults))).collect()
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The least and the greatest rate that a link of this `own` rate ever has.
+    pub(crate) fn rate_range(&self, own: Rate) -> (Rate, Rate) {
+        self.0.iter().fold((own, own), |(least, most), (_, effect)| match *effect {
+            Effect::Rate(rate) => (least.min(rate), most.max(rate)),
+            _ => (least, most),
+        })
+    }
 }
 
-fn condition(faults: &[&Fault], from: Time) -> Condition {
-    let mut condition = Condition { from, ..Condition::default() };
-    for fault in faults.iter().filter(|fault| holds(fault.span(Duration::ZERO), from)) {
-        match fault.effect {
-            Effect::Down { .. } => condition.down = true,
-            Effect::Rate(rate) => {
-                condition.rate = Some(condition.rate.map_or(rate, |r| r.min(rate)))
+/// The timeline of each link and way (`true` for up) that has a fault.
+pub fn timelines(faults: &[Fault]) -> BTreeMap<(LinkId, bool), Timeline> {
+    let mut timelines: BTreeMap<_, Timeline> = BTreeMap::new();
+    for fault in faults {
+        let entry = (Spell::of(fault, Duration::ZERO), fault.effect);
+        for (up, other_way) in [(true, Direction::Down), (false, Direction::Up)] {
+            for &link in fault.links.iter().filter(|_| fault.direction != other_way) {
+                timelines.entry((link, up)).or_default().0.push(entry);
             }
-            Effect::Loss(loss) => condition.loss = either(condition.loss, loss),
         }
     }
-    condition
+    timelines
 }
 
 /// The chance that at least one of two independent things happens.
@@ -103,27 +167,68 @@ pub fn either(first: f64, second: f64) -> f64 {
     first + second - first * second
 }
 
-/// The routes from each time at which routing notices a change.
-pub fn reroutes(faults: &[Fault], topology: &Topology) -> Vec<(Time, Routes)> {
-    let noticed = faults.iter().filter_map(|fault| match fault.effect {
-        Effect::Down { reroute: Some(delay) } => Some((fault.span(delay), &fault.links)),
-        _ => None,
-    });
-    let routes = |from| {
-        let down = noticed.clone().filter(|&(span, _)| holds(span, from));
-        let excluded: Vec<LinkId> = down.flat_map(|(_, links)| links).copied().collect();
-        (from, Routes::compute(topology, &excluded))
-    };
-    changes(noticed.clone().map(|(span, _)| span)).into_iter().map(routes).collect()
+/// The routes over time, as routing notices links going down and coming back.
+pub struct Rerouting {
+    topology: Arc<Topology>,
+    noticed: Vec<(Spell, Vec<LinkId>)>,
+    /// By which of `noticed` hold. It only saves work, so it cannot matter who asks first.
+    known: Mutex<FxHashMap<Vec<bool>, Arc<Routes>>>,
 }
 
-fn holds([start, end]: [Time; 2], time: Time) -> bool {
-    (start..end).contains(&time)
+impl Rerouting {
+    /// Computes no routes yet.
+    pub fn new(faults: &[Fault], topology: Arc<Topology>) -> Self {
+        let noticed = faults.iter().filter_map(|fault| match fault.effect {
+            Effect::Down { reroute: Some(delay) } => {
+                Some((Spell::of(fault, delay), fault.links.clone()))
+            }
+            _ => None,
+        });
+        Self { topology, noticed: noticed.collect(), known: Mutex::default() }
+    }
+
+    /// Until this time, in picoseconds, the routes are those of the healthy fabric.
+    pub fn first_change(&self) -> Time {
+        self.noticed.iter().map(|(spell, _)| spell.start).min().unwrap_or(NEVER)
+    }
+
+    /// The routes at `time`, and when they may next change.
+    pub fn at(&self, time: Time) -> (Arc<Routes>, Time) {
+        let holding: Vec<bool> = self.noticed.iter().map(|(spell, _)| spell.holds(time)).collect();
+        let mut known = self.known.lock().expect("computing routes does not panic");
+        if known.len() == MAX_KNOWN_ROUTES && !known.contains_key(&holding) {
+            known.clear();
+        }
+        let routes = known.entry(holding).or_insert_with(|| {
+            let down = self.noticed.iter().filter(|(spell, _)| spell.holds(time));
+            let excluded: Vec<LinkId> = down.flat_map(|(_, links)| links).copied().collect();
+            Arc::new(Routes::compute(&self.topology, &excluded))
+        });
+        let changes = self.noticed.iter().map(|(spell, _)| spell.next_change(time));
+        (routes.clone(), changes.min().unwrap_or(NEVER))
+    }
 }
 
-fn changes(spans: impl Iterator<Item = [Time; 2]>) -> Vec<Time> {
-    let mut times: Vec<Time> = spans.flatten().filter(|&time| time != NEVER).collect();
-    times.sort_unstable();
-    times.dedup();
-    times
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flapping_link_is_down_at_the_start_of_each_period_until_the_end() {
+        let [at, until, period, length] = [100, 320, 100, 30].map(Duration::from_picos);
+        let fault = Fault {
+            links: vec![0],
+            direction: Direction::Up,
+            at,
+            until: Some(until),
+            flap: Some(Flap { period, length }),
+            effect: Effect::Down { reroute: None },
+        };
+        let timeline = &timelines(&[fault])[&(0, true)];
+        let next = |now: &Condition| (now.until != NEVER).then(|| timeline.at(now.until));
+        let steps = std::iter::successors(Some(timeline.at(0)), next);
+        let (downs, ends): (Vec<_>, Vec<_>) = steps.map(|it| (it.down, it.until)).unzip();
+        assert_eq!(ends, [100, 130, 200, 230, 300, 320, NEVER]);
+        assert_eq!(downs, [false, true, false, true, false, true, false]);
+    }
 }

@@ -1,8 +1,9 @@
-//! A packet in the fabric. Switches read and move only the small frame, never the parcel in it.
+//! A packet in the fabric. Plain switches read and move only the small frame, not its parcel.
 
 use spraynet_transport::packet::{Body, Marks, Packet};
 use spraynet_transport::policy::PeerId;
 
+use crate::switch::CongaTag;
 use crate::topology::{NodeId, Topology};
 use crate::{JobId, Time};
 
@@ -34,12 +35,15 @@ impl spraynet_transport::Address for Address {
     }
 }
 
-/// What only hosts read. Parcels are reused, so sending allocates nothing.
+/// What hosts read, and switches only for telemetry and CONGA.
+///
+/// Parcels are reused, so sending allocates nothing.
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct Parcel {
     pub(crate) from: Address,
     pub(crate) packet: Packet,
+    pub(crate) conga: CongaTag,
 }
 
 impl Parcel {
@@ -59,6 +63,16 @@ pub(crate) enum Class {
     Probe,
     /// ACKs and trimmed headers.
     Control,
+    /// Stops the link back, until a `Resume`. Neither goes further, and their parcels are blank.
+    Pause,
+    Resume,
+}
+
+impl Class {
+    #[inline]
+    pub(crate) fn is_pfc(self) -> bool {
+        matches!(self, Self::Pause | Self::Resume)
+    }
 }
 
 pub(crate) struct Frame {
@@ -74,6 +88,14 @@ pub(crate) struct Frame {
     pub(crate) bytes: u16,
     pub(crate) marks: Marks,
     pub(crate) class: Class,
+}
+
+impl Frame {
+    /// One that ends at the next node.
+    pub(crate) fn to_neighbour(class: Class, bytes: u16, parcel: Box<Parcel>) -> Self {
+        let (at, flow_hash, leaf, exit_port, ingress) = Default::default();
+        Self { at, parcel, flow_hash, leaf, exit_port, ingress, bytes, marks: Marks::NONE, class }
+    }
 }
 
 #[cfg(test)]

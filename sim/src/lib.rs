@@ -20,14 +20,17 @@ pub mod topology;
 mod wire;
 
 pub use engine::{Progress, Simulation};
-pub use fabric::{EcnRange, Fabric, QueueKind, Switching};
+pub use fabric::{EcnRange, Fabric, QueueKind, SharedBuffer, Switching};
 pub use fates::Fates;
-pub use fault::{Condition, Direction, Effect, Fault, either, reroutes, timelines};
+pub use fault::{
+    Condition, Direction, Effect, Fault, Flap, Rerouting, Timeline, either, timelines,
+};
 pub use ideal::IdealTimes;
 pub use job::{Job, JobId};
 pub use outcome::{Ending, Flow, JobTotals, LinkTotals, Outcome, Watched, link_index};
 pub use scenario::{Scenario, SetupError};
 pub use series::Series;
+pub use switch::{Routing, RoutingKind};
 
 /// Picoseconds since the start of the run. Unlike the transport's time, it does not wrap.
 type Time = u64;

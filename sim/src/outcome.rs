@@ -64,6 +64,8 @@ pub struct LinkTotals {
     pub trims: u64,
     /// The most bytes of data that waited for it.
     pub peak_queue: u64,
+    /// How long its far end held it with PFC.
+    pub paused: Duration,
 }
 
 /// A watched connection.

@@ -1,28 +1,38 @@
-//! One way of a link: it serializes a frame, delays it, and suffers its faults.
+//! One way of a link: it serializes a frame, delays it, obeys pauses, and suffers its faults.
 
 use spraynet_transport::Rng;
-use spraynet_transport::units::Rate;
+use spraynet_transport::units::{Duration, Rate};
 
 use crate::engine::Post;
-use crate::fault::{Condition, either};
-use crate::frame::Frame;
-use crate::topology::{NodeId, Port, Topology};
-use crate::{NEVER, Time};
+use crate::fault::{Condition, Timeline, either};
+use crate::frame::{Class, Frame};
+use crate::topology::{NodeId, Port};
+use crate::{Fabric, NEVER, Time};
 
 /// The time of a byte is kept in 65,536ths of a picosecond, to spare each frame a division.
 const FRACTION_BITS: u32 = 16;
 
+/// What a wire needs only if it has faults, loss or PFC.
 struct Trouble {
     now: Condition,
-    /// Latest first.
-    to_come: Vec<Condition>,
+    timeline: Timeline,
     healthy_rate: Rate,
     healthy_loss: f64,
     rng: Rng,
     drops: u64,
+    pause: Option<Pause>,
+    /// The length of the pauses that have ended.
+    paused_for: Time,
+}
+
+struct Pause {
+    since: Time,
+    /// What `free_at` would be without it.
+    idle_at: Time,
 }
 
 pub(crate) struct Wire {
+    /// When the next frame may begin: `NEVER` during a pause.
     pub(crate) free_at: Time,
     byte_time: u64,
     /// Of the link and of the switch that it enters.
@@ -37,24 +47,19 @@ pub(crate) struct Wire {
 }
 
 impl Wire {
-    pub(crate) fn new(
-        topology: &Topology,
-        port: &Port,
-        loss: f64,
-        mut timeline: Vec<Condition>,
-        rng: Rng,
-    ) -> Self {
+    pub(crate) fn new(fabric: &Fabric, port: &Port, timeline: Timeline, rng: Rng) -> Self {
+        let (topology, loss) = (fabric.topology(), fabric.loss(port));
         let link = &topology.links()[port.link as usize];
-        timeline.reverse();
-        let trouble = (loss > 0.0 || !timeline.is_empty()).then(|| {
-            let now = Condition::default();
+        let trouble = (loss > 0.0 || !timeline.is_empty() || fabric.switching().pfc).then(|| {
             Box::new(Trouble {
-                now,
-                to_come: timeline,
+                now: Condition::default(),
+                timeline,
                 healthy_rate: link.rate,
                 healthy_loss: loss,
                 rng,
                 drops: 0,
+                pause: None,
+                paused_for: 0,
             })
         });
         Self {
@@ -72,30 +77,101 @@ impl Wire {
 
     /// Begins to send `frame` at `now`, which is not before `free_at`.
     #[inline]
-    pub(crate) fn send(&mut self, now: Time, mut frame: Frame, post: &mut Post) {
+    pub(crate) fn send(&mut self, now: Time, frame: Frame, post: &mut Post) {
         self.last_bytes = frame.bytes;
         let is_lost = now >= self.troubled_from && self.loses(now);
-        let time = self.byte_time.saturating_mul(frame.bytes.into()).div_ceil(1 << FRACTION_BITS);
-        self.free_at = now.saturating_add(time);
+        self.free_at = now.saturating_add(self.time_for(frame.bytes));
         self.bytes += u64::from(self.last_bytes);
         if is_lost {
             return post.discard(frame);
         }
-        (frame.at, frame.ingress) = (self.free_at.saturating_add(self.latency), self.peer_port);
+        self.deliver(self.free_at, frame, post);
+    }
+
+    /// Begins to send a pause or its end at `now`, which is not before [`Self::idle_at`].
+    ///
+    /// It is never lost. Real ports repeat theirs, and let a pause expire.
+    pub(crate) fn signal(&mut self, now: Time, frame: Frame, post: &mut Post) {
+        self.follow_timeline(now);
+        let end = now.saturating_add(self.time_for(frame.bytes));
+        match self.trouble.as_mut().and_then(|trouble| trouble.pause.as_mut()) {
+            Some(pause) => pause.idle_at = end,
+            None => self.free_at = end,
+        }
+        self.last_bytes = frame.bytes;
+        self.bytes += u64::from(frame.bytes);
+        self.deliver(end, frame, post);
+    }
+
+    /// Takes the pause, or the end of one, that the other end has sent.
+    #[cold]
+    pub(crate) fn obey(&mut self, signal: &Frame) {
+        let trouble = self.trouble.as_mut().expect("with PFC, every wire has this");
+        if signal.class == Class::Pause {
+            let idle_at = std::mem::replace(&mut self.free_at, NEVER);
+            trouble.pause = Some(Pause { since: signal.at, idle_at });
+        } else if let Some(Pause { since, idle_at }) = trouble.pause.take() {
+            trouble.paused_for += signal.at - since;
+            self.free_at = idle_at;
+        }
+    }
+
+    fn pause(&self) -> Option<&Pause> {
+        self.trouble.as_ref()?.pause.as_ref()
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.pause().is_some()
+    }
+
+    /// How long it has been paused. A pause that still lasts counts up to `end`.
+    pub(crate) fn paused(&self, end: Time) -> Duration {
+        let lasting = self.pause().map_or(0, |pause| end.saturating_sub(pause.since));
+        Duration::from_picos(self.trouble.as_ref().map_or(0, |it| it.paused_for) + lasting)
+    }
+
+    /// When the last frame will have left.
+    #[inline]
+    pub(crate) fn idle_at(&self) -> Time {
+        match self.free_at {
+            NEVER => self.pause().map_or(NEVER, |pause| pause.idle_at),
+            time => time,
+        }
+    }
+
+    /// At the rate that the last frame had.
+    #[inline]
+    pub(crate) fn time_for(&self, bytes: u16) -> Time {
+        self.byte_time.saturating_mul(bytes.into()).div_ceil(1 << FRACTION_BITS)
+    }
+
+    /// The rate that a fault gives a frame that begins at `now`.
+    pub(crate) fn degraded_rate(&mut self, now: Time) -> Option<Rate> {
+        self.follow_timeline(now);
+        self.trouble.as_ref()?.now.rate
+    }
+
+    #[inline]
+    fn deliver(&self, left_at: Time, mut frame: Frame, post: &mut Post) {
+        (frame.at, frame.ingress) = (left_at.saturating_add(self.latency), self.peer_port);
         post.deliver(self.peer, frame);
+    }
+
+    fn follow_timeline(&mut self, now: Time) {
+        if let Some(trouble) = self.trouble.as_mut().filter(|trouble| now >= trouble.now.until) {
+            trouble.now = trouble.timeline.at(now);
+            self.byte_time = byte_time(trouble.now.rate.unwrap_or(trouble.healthy_rate));
+            self.troubled_from = now;
+        }
     }
 
     #[cold]
     fn loses(&mut self, now: Time) -> bool {
+        self.follow_timeline(now);
         let Some(trouble) = &mut self.trouble else { return false };
-        while let Some(condition) = trouble.to_come.pop_if(|next| next.from <= now) {
-            trouble.now = condition;
-            self.byte_time = byte_time(condition.rate.unwrap_or(trouble.healthy_rate));
-        }
-        let Condition { down, loss, .. } = trouble.now;
+        let Condition { down, loss, until, .. } = trouble.now;
         let loss = either(loss, trouble.healthy_loss);
-        let next_change = trouble.to_come.last().map_or(NEVER, |next| next.from);
-        self.troubled_from = if down || loss > 0.0 { now } else { next_change };
+        self.troubled_from = if down || loss > 0.0 { now } else { until };
         if down {
             self.last_bytes = 0;
         }
@@ -111,11 +187,17 @@ impl Wire {
     /// The bytes that have left by `now`, which is not before the last frame began.
     #[inline]
     pub(crate) fn bytes_by(&self, now: Time) -> u64 {
-        if self.free_at <= now {
+        let idle_at = self.idle_at();
+        if idle_at <= now {
             return self.bytes;
         }
-        let unsent = (self.free_at - now).saturating_mul(1 << FRACTION_BITS) / self.byte_time;
+        let unsent = (idle_at - now).saturating_mul(1 << FRACTION_BITS) / self.byte_time;
         self.bytes - unsent.min(self.last_bytes.into())
+    }
+
+    /// What is left at `now` of the frame being sent.
+    pub(crate) fn unsent_bytes(&self, now: Time) -> u64 {
+        self.bytes - self.bytes_by(now)
     }
 }
 

@@ -20,6 +20,10 @@ pub struct Network {
     pub ecn: bool,
     /// Switches cut packets to their header instead of dropping them.
     pub trimming: bool,
+    /// If switches pause their neighbours instead of dropping, how long that can hold a packet.
+    pub pause_time: Option<Duration>,
+    /// Switches spread the packets of one path over several routes.
+    pub reorders: bool,
     /// Switches write a record into each packet that asks for it.
     pub telemetry: bool,
 }

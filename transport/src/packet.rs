@@ -14,7 +14,7 @@ pub const MAX_GAPS: usize = 48;
 /// The most switch ports that a packet has room to record.
 pub const MAX_HOPS: usize = 5;
 /// What that room takes on the wire, as in HPCC: 8 bytes a hop, and a count.
-pub(crate) const TELEMETRY_BYTES: u32 = 8 * MAX_HOPS as u32 + 2;
+pub const TELEMETRY_BYTES: u32 = 8 * MAX_HOPS as u32 + 2;
 
 /// Names a connection at one endpoint. Packets carry the id that their destination chose.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -73,6 +73,7 @@ impl Profile {
         check("paths", settings.paths, 1..=MAX_PATHS)?;
         // A packet that is only slow can wait in a full queue at each of up to six hops.
         let slowest = network.base_rtt + network.queue_time * 6 + network.hosts.jitter;
+        let slowest = slowest.max(network.pause_time.unwrap_or_default().min(MAX_TIMEOUT / 64));
         let min_rto = settings.min_rto.unwrap_or(slowest);
         check("min_rto", min_rto, Duration::from_nanos(1)..=MAX_TIMEOUT / 4)?;
         let least_patience = min_rto.max(network.base_rtt) * 4;

@@ -50,6 +50,11 @@ impl Cluster {
                 .cure("remove it, or use --backend emu");
             return Err(tree.blame(if is_lossy { "fabric.path_loss" } else { "fault" }, problem));
         }
+        if let Some((key, what)) = super::switch_feature(scenario) {
+            let problem = Problem::new(format!("spraynet cannot give real switches {what}"))
+                .cure("remove this key: the run uses the switches as they are set up");
+            return Err(tree.blame(key, problem));
+        }
         let (ranks, size) = (scenario.jobs[0].schedule.ranks(), self.size);
         let cause = format!("the workload has {ranks} ranks, and the launcher started {size}");
         if ranks > size {

@@ -19,11 +19,23 @@ pub(super) fn rows(topology: &Topology, totals: &[LinkTotals]) -> Vec<Link> {
         [(link.lower, link.upper), (link.upper, link.lower)].map(|way| (way, *parallel, link.rate))
     });
     let row = |(((from, to), parallel, rate), totals): (_, &LinkTotals)| {
-        let LinkTotals { bytes, drops, marks, trims, peak_queue } = *totals;
+        let LinkTotals { bytes, drops, marks, trims, peak_queue, paused } = *totals;
         // Both ways between the two leaves of a dumbbell count as up.
         let uplink_tier = Some(topology.tier(from)).filter(|&t| 0 < t && t <= topology.tier(to));
         let (from, to) = (topology.node_name(from), topology.node_name(to));
-        Link { from, to, parallel, rate, uplink_tier, bytes, drops, marks, trims, peak_queue }
+        Link {
+            from,
+            to,
+            parallel,
+            rate,
+            uplink_tier,
+            bytes,
+            drops,
+            marks,
+            trims,
+            peak_queue,
+            paused,
+        }
     };
     ways.zip(totals).map(row).collect()
 }

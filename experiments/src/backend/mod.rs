@@ -16,6 +16,7 @@ pub(crate) use real::{allow_many_descriptors, serve};
 use spraynet_datapath::Io;
 use spraynet_files::config::{Node, Problem};
 use spraynet_files::results::Record;
+use spraynet_sim::{RoutingKind, Scenario};
 use spraynet_transport::Registry;
 
 use crate::experiment::{Builder, Experiment};
@@ -82,4 +83,20 @@ impl Backend {
             Self::Cluster(cluster) => cluster.run(builder, experiment, &mut observe),
         }
     }
+}
+
+/// The key and the name of something that the scenario asks and only simulated switches do.
+fn switch_feature(scenario: &Scenario) -> Option<(&'static str, &'static str)> {
+    let switching = scenario.fabric.switching();
+    let features = [
+        (switching.pfc, "fabric.pfc", "PFC"),
+        (switching.shared.is_some(), "fabric.shared_buffer", "shared buffers"),
+        (
+            switching.routing.kind != RoutingKind::Hash,
+            "fabric.routing",
+            "routing by load or flowlet",
+        ),
+        (switching.flow_cap.is_some(), "fabric.flow_cap", "caps per five-tuple"),
+    ];
+    features.into_iter().find_map(|(is_asked, key, what)| is_asked.then_some((key, what)))
 }

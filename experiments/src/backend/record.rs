@@ -109,6 +109,7 @@ fn summary(outcome: &Outcome) -> Summary {
             Ending::Stuck => Status::Failed,
         },
         problems,
+        pause_us: outcome.links.iter().map(|link| link.paused.as_micros()).sum(),
         elapsed_us: outcome.ended_at.as_micros(),
         counters: Counters { drops, trims, marks, ..Counters::of_transport(counters) },
         ..Summary::default()

@@ -4,7 +4,7 @@ use serde_json::Value;
 use spraynet_transport::{Description, Kind, Registry};
 
 use super::examples::EXAMPLES;
-use crate::config::{FABRIC, Forms, WORKLOAD};
+use crate::config::{FABRIC, Forms, Routing, WORKLOAD};
 
 pub(super) fn list(registry: &Registry) -> String {
     let descriptions = registry.describe();
@@ -18,6 +18,7 @@ pub(super) fn list(registry: &Registry) -> String {
         policies("Congestion controls", Kind::Control),
         policies("Credit schedulers", Kind::Credit),
         forms("Fabrics", &FABRIC),
+        section("Routing (fabric.routing)", Routing::ALL.into_iter().map(with_keys)),
         forms("Workloads", &WORKLOAD),
         section("Examples (spraynet run NAME, spraynet example NAME)", examples),
     ];
@@ -49,10 +50,13 @@ fn policy(description: &Description) -> String {
 }
 
 fn forms(title: &str, forms: &Forms) -> Option<String> {
-    let kinds = forms.all().map(|form| {
-        let name = form.kind.unwrap_or("file = PATH");
-        let keys = item("", &format!("  Keys: {}", form.keys.replace(' ', ", ")));
-        item(name, form.summary) + if form.keys.is_empty() { "" } else { &keys }
-    });
+    let kinds = forms
+        .all()
+        .map(|form| with_keys((form.kind.unwrap_or("file = PATH"), form.summary, form.keys)));
     section(&format!("{title} ({}.kind)", forms.table), kinds)
+}
+
+fn with_keys((name, summary, keys): (&str, &str, &str)) -> String {
+    let line = item("", &format!("  Keys: {}", keys.replace(' ', ", ")));
+    item(name, summary) + if keys.is_empty() { "" } else { &line }
 }

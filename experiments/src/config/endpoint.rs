@@ -107,6 +107,8 @@ impl Endpoint {
             ecn: true,
             trimming: false,
             telemetry: false,
+            pause_time: None,
+            reorders: false,
         };
         let profile = Profile::new(&self.tables.transport, registry, quickest);
         profile.map(drop).map_err(|error| self.blame(&error.into()))

@@ -25,9 +25,16 @@ pub(crate) struct Fabric {
     pub(crate) switch_latency: Option<Duration>,
     pub(crate) queue: Queue,
     pub(crate) buffer: Option<Bytes>,
+    pub(crate) shared_buffer: Option<Bytes>,
+    pub(crate) alpha: Option<f64>,
     pub(crate) ecn: Option<Ecn>,
     pub(crate) pfc: bool,
     pub(crate) routing: Routing,
+    pub(crate) adaptive_level: Option<Bytes>,
+    pub(crate) drill_samples: Option<u32>,
+    pub(crate) flowlet_gap: Option<Duration>,
+    pub(crate) conga_period: Option<Duration>,
+    pub(crate) flow_cap: Option<Rate>,
     pub(crate) path_loss: Share,
 }
 
@@ -62,6 +69,25 @@ pub(crate) struct Ecn {
 pub(crate) enum Routing {
     #[default]
     Hash,
+    Adaptive,
+    Drill,
+    LetFlow,
+    Conga,
+}
+
+impl Routing {
+    /// Each one's name, what it does, and its keys.
+    pub(crate) const ALL: [(&str, &str, &str); 5] = [
+        ("hash", "Each five-tuple keeps to one of the shortest paths.", ""),
+        ("adaptive", "Each packet takes one of the least loaded ports.", "adaptive_level"),
+        ("drill", "Each packet takes the shortest of a few queues.", "drill_samples"),
+        ("letflow", "Each flowlet takes a random port.", "flowlet_gap"),
+        (
+            "conga",
+            "Each flowlet takes the least loaded way to its leaf.",
+            "flowlet_gap conga_period",
+        ),
+    ];
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -74,6 +100,8 @@ pub(crate) struct Fault {
     pub(crate) direction: Direction,
     pub(crate) at: Duration,
     pub(crate) until: Option<Duration>,
+    pub(crate) flap: Option<Duration>,
+    pub(crate) duty: Option<Share>,
     pub(crate) down: Option<bool>,
     pub(crate) reroute: Option<Duration>,
     pub(crate) rate: Option<Rate>,

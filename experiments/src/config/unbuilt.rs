@@ -20,8 +20,6 @@ const KEYS: &[&str] = &[
 
 /// A key, its values that are not supported, and the cure.
 const VALUES: &[(&str, &[&str], &str)] = &[
-    ("fabric.pfc", &["true"], "use false: the switches drop or trim when they are full"),
-    ("fabric.routing", &["adaptive", "drill", "letflow", "conga"], "use \"hash\""),
     (
         "workload.kind",
         &["poisson", "stream", "alltoall", "allgather", "reducescatter", "broadcast", "reduce"],

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use spraynet_files::config::Problem;
 use spraynet_sim::topology::{LinkId, Topology};
-use spraynet_sim::{Direction, Effect, Fault};
+use spraynet_sim::{Direction, Effect, Fault, Flap};
 use spraynet_transport::Rng;
 use spraynet_transport::units::Duration;
 
@@ -16,7 +16,10 @@ use crate::config;
 type Flaw = (&'static str, Problem);
 
 impl Draft<'_> {
-    pub(super) fn faults(&self, topology: &Topology) -> Result<Vec<Fault>, Problem> {
+    pub(super) fn faults(&mut self, topology: &Topology) -> Result<Vec<Fault>, Problem> {
+        for fault in self.config.fault.iter_mut().filter(|fault| fault.flap.is_some()) {
+            fault.duty.get_or_insert(config::Share(0.5));
+        }
         let (mut faults, mut names) = (Vec::new(), HashSet::new());
         for (index, fault) in (0..).zip(&self.config.fault) {
             let blame = |(key, problem)| self.tree.blame(&format!("fault.{index}.{key}"), problem);
@@ -37,8 +40,9 @@ impl Draft<'_> {
                 config::Direction::Up => Direction::Up,
                 config::Direction::Down => Direction::Down,
             };
+            let flap = flap(fault).map_err(blame)?;
             for effect in effects(fault).map_err(blame)? {
-                faults.push(Fault { links: links.clone(), direction, at, until, effect });
+                faults.push(Fault { links: links.clone(), direction, at, until, flap, effect });
             }
         }
         faults.retain(|fault| !fault.links.is_empty());
@@ -75,6 +79,22 @@ fn links(fault: &config::Fault, topology: &Topology, mut rng: Rng) -> Result<Vec
     Ok(links)
 }
 
+fn flap(fault: &config::Fault) -> Result<Option<Flap>, Flaw> {
+    match (fault.flap, fault.duty) {
+        (Some(Duration::ZERO), _) => {
+            let problem =
+                Problem::new("`flap` is the time from one outage to the next, and is zero");
+            Err(("flap", problem.cure("for example: flap = \"1ms\"")))
+        }
+        (Some(period), Some(duty)) => Ok(Some(Flap { period, length: period.scaled(duty.0) })),
+        (None, Some(_)) => {
+            let problem = Problem::new("`duty` is a share of the period of a fault that flaps");
+            Err(("duty", problem.cure("add a period such as flap = \"1ms\", or remove `duty`")))
+        }
+        (_, None) => Ok(None),
+    }
+}
+
 /// None for `down = false` alone, with which a sweep turns a fault off.
 fn effects(fault: &config::Fault) -> Result<Vec<Effect>, Flaw> {
     let degradations = [fault.rate.map(Effect::Rate), fault.loss.map(|loss| Effect::Loss(loss.0))];
@@ -109,6 +129,7 @@ pub(super) fn failures(file: &MatrixFile, topology: &Topology) -> Result<Option<
         direction: Direction::Both,
         at: Duration::ZERO,
         until: None,
+        flap: None,
         effect: Effect::Down { reroute: Some(Duration::ZERO) },
     }))
 }

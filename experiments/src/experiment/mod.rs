@@ -1,6 +1,7 @@
 //! From the config of one run to what a back end needs: files read, defaults filled in, and
 //! everything checked.
 
+mod fabric;
 mod faults;
 mod formats;
 mod inputs;
@@ -12,14 +13,13 @@ use std::sync::Arc;
 
 use spraynet_datapath::Error;
 use spraynet_files::config::{Key, Node, Problem, Source};
-use spraynet_sim::topology::Topology;
-use spraynet_sim::{EcnRange, Fabric, Job, QueueKind, Scenario, Switching};
+use spraynet_sim::{Fabric, Job, Scenario};
 use spraynet_traces::htsim::Matrix;
 use spraynet_transport::packet::MAX_SPAN;
 use spraynet_transport::units::Bytes;
 use spraynet_transport::{Network, Profile, Registry, Rng, Settings};
 
-use crate::config::{Config, Ecn, Queue};
+use crate::config::Config;
 pub(crate) use formats::Format;
 use inputs::{Inputs, Memo};
 pub(crate) use inputs::{LARGEST_INPUT, in_file, warnings_of};
@@ -119,46 +119,6 @@ impl Draft<'_> {
         scenario.check().map_err(|error| self.blame(error.key, &error.message))?;
         let Self { config, warnings, tree, .. } = self;
         Ok(Experiment { config, scenario, warnings, asked_transport, tree })
-    }
-
-    fn fabric(&mut self, topology: Arc<Topology>) -> Result<Fabric, Problem> {
-        let keys = &self.config.fabric;
-        let switching = Switching {
-            queue: match keys.queue {
-                Queue::Droptail => QueueKind::Droptail,
-                Queue::Ecn => QueueKind::Ecn,
-                Queue::Trimming => QueueKind::Trimming,
-            },
-            buffer: keys.buffer,
-            ecn: None,
-            path_loss: keys.path_loss.0,
-        };
-        let payload = self.config.transport.payload();
-        let build = |switching: Switching| {
-            let key = format!("{topology:p} {switching:?} {payload}");
-            let make = || Fabric::new(topology.clone(), switching, payload);
-            self.shared
-                .fabrics
-                .get(key, make)
-                .map_err(|error| self.blame(error.key, &error.message))
-        };
-        let mut fabric = build(switching)?;
-        match (keys.ecn, fabric.switching().ecn) {
-            (None, _) => {}
-            (Some(Ecn { min, max }), Some(default)) => {
-                let (min, max) = (min.unwrap_or(default.min), max.unwrap_or(default.max));
-                fabric = build(Switching { ecn: Some(EcnRange { min, max }), ..switching })?;
-            }
-            // No error, so that a sweep can compare queues.
-            (Some(_), None) => {
-                let problem = Problem::new("`ecn` has no effect: a droptail queue never marks");
-                self.warnings.push(self.tree.blame("fabric.ecn", problem));
-            }
-        }
-        let Switching { buffer, ecn, .. } = fabric.switching();
-        self.config.fabric.buffer = buffer;
-        self.config.fabric.ecn = ecn.map(|ecn| Ecn { min: Some(ecn.min), max: Some(ecn.max) });
-        Ok(fabric)
     }
 
     fn profile(&mut self, fabric: &Fabric) -> Result<Profile, Problem> {

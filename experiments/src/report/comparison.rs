@@ -211,6 +211,9 @@ fn numbers(cases: &[Case]) -> Vec<Column> {
     if cases.iter().flatten().any(|run| run.summary.counters.trims > 0) {
         columns.push(packets("trimmed", 3, |run| Some(run.counters.trims as f64)));
     }
+    if cases.iter().flatten().any(|run| run.summary.pause_us > 0.0) {
+        columns.push(time("paused", Kind::Detail(3), |run| Some(run.pause_us)));
+    }
     columns
 }
 

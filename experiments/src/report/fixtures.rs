@@ -86,6 +86,7 @@ fn add_link(
         marks,
         trims,
         peak_queue,
+        paused: Duration::ZERO,
     });
 }
 

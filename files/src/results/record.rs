@@ -79,6 +79,8 @@ pub struct Link {
     pub trims: u64,
     /// The most bytes that waited for this link.
     pub peak_queue: u64,
+    /// How long its far end held it with PFC.
+    pub paused: Duration,
 }
 
 impl Link {

@@ -31,6 +31,9 @@ pub struct Summary {
     /// Over the whole fabric.
     #[serde(flatten)]
     pub counters: Counters,
+    /// The time that links were paused by PFC, summed over them.
+    #[serde(default)]
+    pub pause_us: f64,
     /// Set by `FlowTally::finish`.
     pub jobs: Vec<Job>,
     /// Flows that the cap kept out of `flows.csv`. Set by `FlowTally::finish`.

@@ -16,10 +16,10 @@ const EXTRAS: &str =
     "slowdown_mean slowdown_max spurious_retransmits timeouts control_packets marks";
 
 pub(super) fn results(runs: &[&Summary]) -> Vec<u8> {
-    let mut table = Table::about_runs(runs, &[FIGURES, EXTRAS]);
+    let mut table = Table::about_runs(runs, &[FIGURES, EXTRAS, "pause_us"]);
     for run in runs {
         table.identity(run).figures(run, &run.figures, Some(&run.counters));
-        table.extras(&run.figures, Some(&run.counters)).end_row();
+        table.extras(&run.figures, Some(&run.counters)).decimal(Some(run.pause_us), 3).end_row();
     }
     table.finish()
 }
@@ -54,14 +54,15 @@ pub(super) fn flows(record: &Record) -> Vec<u8> {
 }
 
 pub(super) fn links(record: &Record) -> Vec<u8> {
-    let columns = "from to bytes utilization drops marks trims peak_queue_bytes rate_Gbps parallel uplink_tier";
+    let columns = "from to bytes utilization drops marks trims peak_queue_bytes rate_Gbps parallel uplink_tier pause_us";
     let mut table = Table::new(columns.split(' '));
     for link in &record.links {
         table.text(&link.from).text(&link.to).counts([link.bytes]);
         table.decimal(Some(link.utilization(link.bytes, record.summary.elapsed())), 6);
         table.counts([link.drops, link.marks, link.trims, link.peak_queue]);
         table.plain(link.rate.bps() as f64 / 1e9);
-        table.counts([link.parallel, link.uplink_tier.unwrap_or(0).into()]).end_row();
+        table.counts([link.parallel, link.uplink_tier.unwrap_or(0).into()]);
+        table.micros(Some(link.paused)).end_row();
     }
     table.finish()
 }

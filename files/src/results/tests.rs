@@ -32,6 +32,7 @@ pub(super) fn record() -> Record {
         marks: 2,
         trims: 3,
         peak_queue: 4,
+        paused: Duration::from_nanos(1500),
     };
     let watched =
         |link, bytes: &[u64]| LinkSeries { link, bytes: bytes.into(), peak_queue: vec![4] };
@@ -92,8 +93,8 @@ fn tables_have_the_promised_columns_and_no_formulas() {
     assert_eq!(
         read("results.csv"),
         format!(
-            "run,backend,name,offset,{figures},{extras}\n\
-             {run},partial,2,1,3.000,3.000,3.000,,9,2,1,0,1.5000,1.5000,0,0,0,0\n"
+            "run,backend,name,offset,{figures},{extras},pause_us\n\
+             {run},partial,2,1,3.000,3.000,3.000,,9,2,1,0,1.5000,1.5000,0,0,0,0,0.000\n"
         )
     );
     assert_eq!(
@@ -112,8 +113,9 @@ fn tables_have_the_promised_columns_and_no_formulas() {
         ),
         (
             "links.csv",
-            "from,to,bytes,utilization,drops,marks,trims,peak_queue_bytes,rate_Gbps,parallel,uplink_tier\n\
-             leaf0,spine1,25000,0.250000,1,2,3,4,100,1,1\nleaf0,spine1,25000,0.250000,1,2,3,4,100,2,1\n",
+            "from,to,bytes,utilization,drops,marks,trims,peak_queue_bytes,rate_Gbps,parallel,uplink_tier,pause_us\n\
+             leaf0,spine1,25000,0.250000,1,2,3,4,100,1,1,1.500\n\
+             leaf0,spine1,25000,0.250000,1,2,3,4,100,2,1,1.500\n",
         ),
         (
             "paths.csv",

@@ -1,15 +1,16 @@
 //! Makes the hosts and switches of a scenario.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use spraynet_transport::Rng;
 
 use crate::Scenario;
-use crate::fault::{reroutes, timelines};
+use crate::fault::{Rerouting, timelines};
 use crate::frame::Address;
 use crate::host::{Host, World};
-use crate::switch::{OutputPort, Switch};
-use crate::topology::{NodeId, Routes};
+use crate::switch::{Forwarding, OutputPort, Pipeline, Switch};
+use crate::topology::{NodeId, Port, Routes};
 use crate::wire::Wire;
 
 /// Each user of random numbers has a generator of its own, so none depends on when others draw.
@@ -20,6 +21,7 @@ enum Stream {
     Queue,
     Loss,
     ConnectionIds,
+    Pipeline,
 }
 
 fn generator(scenario: &Scenario, stream: Stream, node: NodeId, port: usize) -> Rng {
@@ -51,13 +53,12 @@ pub(super) fn seat_ranks(scenario: &Scenario, world: &World, hosts: &mut [Host])
 
 pub(super) fn nodes(scenario: &Scenario, routes: &Routes) -> (Vec<Host>, Vec<Switch>) {
     let topology = scenario.fabric.topology();
-    let mut timelines = timelines(&scenario.faults);
-    let mut wire = |node: NodeId, index: usize| {
-        let port = &topology.ports(node)[index];
-        let loss =
-            if port.peer < topology.hosts() { scenario.fabric.switching().path_loss } else { 0.0 };
-        let timeline = timelines.remove(&(port.link, port.up)).unwrap_or_default();
-        Wire::new(topology, port, loss, timeline, generator(scenario, Stream::Loss, node, index))
+    let timelines = timelines(&scenario.faults);
+    let timeline = |port: &Port| timelines.get(&(port.link, port.up)).cloned().unwrap_or_default();
+    let wire = |node: NodeId, index: usize| {
+        let (port, rng) =
+            (&topology.ports(node)[index], generator(scenario, Stream::Loss, node, index));
+        Wire::new(&scenario.fabric, port, timeline(port), rng)
     };
 
     let host = |node| {
@@ -71,20 +72,20 @@ pub(super) fn nodes(scenario: &Scenario, routes: &Routes) -> (Vec<Host>, Vec<Swi
 
     let mut leaves = vec![None; topology.nodes() as usize];
     (0..topology.leaves()).for_each(|leaf| leaves[topology.leaf_node(leaf) as usize] = Some(leaf));
-    let reroutes = reroutes(&scenario.faults, topology);
+    let rerouting = Arc::new(Rerouting::new(&scenario.faults, topology.clone()));
+    let has_telemetry = scenario.jobs.iter().any(|job| job.profile.uses_telemetry());
     let switch = |node: NodeId| {
         let ports = topology.ports(node).iter().enumerate().map(|(index, port)| {
             let rng = generator(scenario, Stream::Queue, node, index);
             OutputPort::new(wire(node, index), port.peer < topology.hosts(), rng)
         });
         let salt = generator(scenario, Stream::Salt, node, 0).next_u64();
-        let later = reroutes.iter().map(|(from, routes)| (*from, routes.table(node).clone()));
+        let (leaf, routes) = (leaves[node as usize], routes.table(node).clone());
+        let rng = generator(scenario, Stream::Pipeline, node, 0);
         Switch::new(
             ports.collect(),
-            leaves[node as usize],
-            salt,
-            routes.table(node).clone(),
-            later.collect(),
+            Forwarding::new(node, leaf, salt, routes, rerouting.clone()),
+            Pipeline::new(&scenario.fabric, node, has_telemetry, timeline, rng),
         )
     };
     (hosts, (topology.hosts()..topology.nodes()).map(switch).collect())

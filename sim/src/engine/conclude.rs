@@ -4,11 +4,14 @@ use spraynet_transport::units::Duration;
 
 use super::Simulation;
 use crate::outcome::link_index;
-use crate::{Ending, JobId, JobTotals, LinkTotals, Outcome};
+use crate::switch::{Switch, deadlock};
+use crate::{Ending, JobId, JobTotals, LinkTotals, Outcome, Time};
 
 impl Simulation {
-    pub(super) fn conclude(mut self, mut ending: Ending, problem: Option<String>) -> Outcome {
-        let links = self.link_totals();
+    pub(super) fn conclude(mut self, mut ending: Ending, mut problem: Option<String>) -> Outcome {
+        let ended_at =
+            if ending == Ending::Interrupted { self.now } else { self.journal.progress_at };
+        let links = self.link_totals(ended_at);
         let totals =
             |job| JobTotals { fates: Some(self.post.fates.of(job)), ..JobTotals::default() };
         let mut jobs: Vec<_> = (0..self.world.jobs.len() as JobId).map(totals).collect();
@@ -20,15 +23,19 @@ impl Simulation {
         unfinished.iter_mut().for_each(|flow| self.ideal.fill_in(flow));
         if ending == Ending::Stuck {
             self.journal.problems.append(&mut waits);
+            if let Some(deadlock) = deadlock(&self.switches, &self.world.topology) {
+                // The timeouts and waits only follow from it.
+                self.journal.problems.clear();
+                problem = Some(deadlock);
+            }
         }
         let of_jobs = self.journal.problems.drain(..).map(|(job, problem)| (Some(job), problem));
         let mut problems: Vec<_> =
             problem.map(|it| (None, it)).into_iter().chain(of_jobs).collect();
 
         let drops = links.iter().map(|link| link.drops).sum();
-        let ports = self.switches.iter().flat_map(|switch| &switch.ports);
-        let in_flight =
-            (self.post.frames() + ports.map(|port| port.waiting_frames()).sum::<usize>()) as u64;
+        let waiting: usize = self.switches.iter().map(Switch::waiting_frames).sum();
+        let in_flight = (self.post.frames() + waiting) as u64;
         let (sent, delivered) = (self.journal.sent_packets, self.journal.delivered_packets);
         if sent != delivered + drops + in_flight {
             ending = Ending::Stuck;
@@ -38,8 +45,6 @@ impl Simulation {
             )));
         }
 
-        let ended_at =
-            if ending == Ending::Interrupted { self.now } else { self.journal.progress_at };
         let (series, watched) =
             self.sampler.finish(self.now, ended_at, &mut self.hosts, &mut self.switches);
         Outcome {
@@ -57,23 +62,31 @@ impl Simulation {
         }
     }
 
-    fn link_totals(&self) -> Vec<LinkTotals> {
+    fn link_totals(&self, ended_at: Time) -> Vec<LinkTotals> {
         let topology = &self.world.topology;
         let mut links = vec![LinkTotals::default(); 2 * topology.links().len()];
         for (node, host) in (0..).zip(&self.hosts) {
             let totals = &mut links[link_index(&topology.ports(node)[0])];
             (totals.bytes, totals.drops) = (host.wire.bytes_by(self.now), host.wire.drops());
+            totals.paused = host.wire.paused(ended_at);
         }
         for (node, switch) in (topology.hosts()..).zip(&self.switches) {
-            for (port, output) in topology.ports(node).iter().zip(&switch.ports) {
-                let (index, tally) = (link_index(port), output.tally);
-                links[index ^ 1].drops += tally.unroutable;
-                links[index] = LinkTotals {
+            for (number, (port, output)) in
+                topology.ports(node).iter().zip(&switch.ports).enumerate()
+            {
+                let (tally, capped) = (output.tally, switch.cap_tally(number));
+                let inwards = &mut links[link_index(port) ^ 1];
+                inwards.drops += tally.turned_away;
+                inwards.marks += capped.marks;
+                inwards.trims += capped.trims;
+                let outwards = &mut links[link_index(port)];
+                *outwards = LinkTotals {
                     bytes: output.wire.bytes_by(self.now),
-                    drops: links[index].drops + tally.overflows + output.wire.drops(),
+                    drops: outwards.drops + tally.overflows + output.wire.drops(),
                     marks: tally.marks,
                     trims: tally.trims,
                     peak_queue: output.peak(),
+                    paused: output.wire.paused(ended_at),
                 };
             }
         }

@@ -110,8 +110,12 @@ impl Post {
         self.parked.first().map_or(self.soonest, |&(at, _)| at.min(self.soonest))
     }
 
+    /// The hosts' frames that are on a link.
     pub(super) fn frames(&self) -> usize {
-        self.mailboxes.iter().map(|mailbox| mailbox.frames.len() + mailbox.distant.len()).sum()
+        let all = self.mailboxes.iter().flat_map(|mailbox| {
+            mailbox.frames.iter().chain(mailbox.distant.iter().map(|distant| &distant.0))
+        });
+        all.filter(|frame| !frame.class.is_pfc()).count()
     }
 
     /// Lists the nodes that have something to do before `end`, in order.

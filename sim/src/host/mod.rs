@@ -111,8 +111,12 @@ impl Host {
         journal: &mut Journal,
     ) {
         if let Some(frame) = arrivals.next_if(|frame| frame.at == now) {
-            self.receive(&frame.parcel, now, frame.marks, world, journal);
-            post.fates.on_arrival(&frame);
+            if frame.class.is_pfc() {
+                self.wire.obey(&frame);
+            } else {
+                self.receive(&frame.parcel, now, frame.marks, world, journal);
+                post.fates.on_arrival(&frame);
+            }
             post.recycle(frame.parcel);
         }
         self.endpoint.handle_timeout(Instant::from_picos(now));
@@ -136,7 +140,7 @@ impl Host {
         world: &World,
         journal: &mut Journal,
     ) {
-        let (Parcel { from, packet }, at) = (parcel, Instant::from_picos(now));
+        let (Parcel { from, packet, .. }, at) = (parcel, Instant::from_picos(now));
         journal.delivered_packets += 1;
         if !self.endpoint.contains(packet.connection)
             && let Some(ranks) = &mut self.ranks

@@ -22,7 +22,7 @@ pub(crate) struct Discipline {
     buffer: u64,
     mark_above: u64,
     mark_span: u64,
-    is_trimming: bool,
+    pub(super) is_trimming: bool,
     header_bytes: u16,
 }
 
@@ -37,6 +37,33 @@ impl Discipline {
             is_trimming: switching.queue == QueueKind::Trimming,
             header_bytes: header_bytes as u16,
         }
+    }
+
+    /// Perhaps marks a frame, by the bytes in its `queue`.
+    #[inline]
+    pub(super) fn mark(&self, frame: &mut Frame, queue: u64, rng: &mut Rng, tally: &mut Tally) {
+        if queue > self.mark_above
+            && frame.class == Class::Data
+            && rng.below(self.mark_span) < queue - self.mark_above
+        {
+            tally.marks += u64::from(!frame.marks.has(Marks::CONGESTED));
+            frame.marks = frame.marks.with(Marks::CONGESTED);
+        }
+    }
+
+    /// Makes a control frame of one that did not fit. Data loses its payload, at this `place`.
+    pub(super) fn trim(&self, frame: &mut Frame, place: Marks, tally: &mut Tally) {
+        if frame.class == Class::Data {
+            frame.marks = frame.marks.with(Marks::TRIMMED).with(place);
+            frame.bytes = self.header_bytes;
+            tally.trims += 1;
+        }
+        frame.class = Class::Control;
+    }
+
+    #[inline]
+    fn goes_first(&self, frame: &Frame) -> bool {
+        self.is_trimming && frame.class == Class::Control
     }
 }
 
@@ -70,8 +97,8 @@ pub(crate) struct Tally {
     pub(crate) marks: u64,
     pub(crate) trims: u64,
     pub(crate) overflows: u64,
-    /// Frames that came in here and had no route.
-    pub(crate) unroutable: u64,
+    /// Frames that came in here and got no further: for want of a route, or over a cap.
+    pub(crate) turned_away: u64,
 }
 
 #[repr(C, align(64))]
@@ -81,7 +108,7 @@ pub(crate) struct OutputPort {
     in_service: u16,
     /// It is on its switch's list of ports with frames waiting.
     pub(super) is_listed: bool,
-    leads_to_host: bool,
+    pub(super) leads_to_host: bool,
     data: Fifo,
     /// Used only with trimming.
     control: Fifo,
@@ -124,8 +151,24 @@ impl OutputPort {
         bytes(0) ^ bytes(2)
     }
 
-    pub(crate) fn waiting_frames(&self) -> usize {
-        self.data.frames.len() + self.control.frames.len()
+    pub(super) fn waiting(&self) -> impl Iterator<Item = &Frame> {
+        self.data.frames.iter().chain(&self.control.frames)
+    }
+
+    /// What waits in the data queue.
+    pub(super) fn data_bytes(&self) -> u64 {
+        self.data.bytes
+    }
+
+    /// What counts against its buffer, while it is sending.
+    #[inline]
+    pub(super) fn occupancy(&self) -> u64 {
+        self.data.bytes + u64::from(self.in_service)
+    }
+
+    /// All that it has yet to send at `now`.
+    pub(super) fn backlog(&self, now: Time) -> u64 {
+        self.data.bytes + self.control.bytes + self.wire.unsent_bytes(now)
     }
 
     /// The most data that has waited since the last call.
@@ -147,60 +190,81 @@ impl OutputPort {
         if self.is_listed {
             self.catch_up(now, rules, post);
         }
-        let is_control = rules.is_trimming && frame.class == Class::Control;
         if self.wire.free_at <= now {
-            self.in_service = if is_control { 0 } else { frame.bytes };
+            self.serve(&frame, rules);
             self.wire.send(now, frame, post);
             return false;
         }
-        if is_control {
-            self.queue_control(frame, rules, post);
-        } else if self.has_room(0, &frame, rules) {
-            self.queue_data(frame);
-        } else {
-            self.overflow(frame, rules, post);
-        }
+        self.enqueue(frame, rules.buffer, rules, post);
         true
     }
 
     /// Begins every transmission that is due up to and including `now`.
     #[inline]
     pub(super) fn catch_up(&mut self, now: Time, rules: &Discipline, post: &mut Post) {
-        while self.wire.free_at <= now {
-            let is_datas_turn =
-                self.control_lead > MAX_CONTROL_LEAD * rules.buffer && self.data.bytes > 0;
-            let frame =
-                if !is_datas_turn && let Some(frame) = self.control.take(VecDeque::pop_front) {
-                    self.control_lead += if self.data.bytes > 0 { frame.bytes.into() } else { 0 };
-                    self.in_service = 0;
-                    frame
-                } else if let Some(mut frame) = self.data.take(VecDeque::pop_front) {
-                    self.control_lead = self.control_lead.saturating_sub(frame.bytes.into());
-                    self.in_service = frame.bytes;
-                    if self.data.bytes > rules.mark_above && frame.class == Class::Data {
-                        self.maybe_mark(&mut frame, rules);
-                    }
-                    frame
-                } else {
-                    return;
-                };
+        while self.wire.free_at <= now
+            && let Some(frame) = self.dequeue(rules)
+        {
             self.wire.send(self.wire.free_at, frame, post);
         }
     }
 
-    /// Marks on the way out, by the queue left behind, which is the freshest news.
+    /// Notes that `frame` goes onto the wire without having waited.
     #[inline]
-    fn maybe_mark(&mut self, frame: &mut Frame, rules: &Discipline) {
-        if self.rng.below(rules.mark_span) < self.data.bytes - rules.mark_above {
-            self.tally.marks += u64::from(!frame.marks.has(Marks::CONGESTED));
-            frame.marks = frame.marks.with(Marks::CONGESTED);
+    pub(super) fn serve(&mut self, frame: &Frame, rules: &Discipline) {
+        self.in_service = if rules.goes_first(frame) { 0 } else { frame.bytes };
+    }
+
+    /// Queues, trims or drops a frame, so that the occupancy stays within `limit`.
+    #[inline]
+    pub(super) fn enqueue(
+        &mut self,
+        frame: Frame,
+        limit: u64,
+        rules: &Discipline,
+        post: &mut Post,
+    ) {
+        if rules.goes_first(&frame) {
+            self.queue_control(frame, rules, post);
+        } else if self.has_room(&frame, limit) {
+            self.queue_data(frame);
+        } else {
+            self.overflow(frame, limit, rules, post);
         }
     }
 
+    /// Queues a frame for which its input port has found room.
+    pub(super) fn hold(&mut self, frame: Frame, rules: &Discipline) {
+        if rules.goes_first(&frame) { self.control.push(frame) } else { self.queue_data(frame) }
+    }
+
+    /// The frame that goes onto the wire next.
     #[inline]
-    fn has_room(&self, freed: u16, frame: &Frame, rules: &Discipline) -> bool {
-        self.data.bytes + u64::from(self.in_service) + u64::from(frame.bytes)
-            <= rules.buffer + u64::from(freed)
+    pub(super) fn dequeue(&mut self, rules: &Discipline) -> Option<Frame> {
+        let is_datas_turn =
+            self.control_lead > MAX_CONTROL_LEAD * rules.buffer && self.data.bytes > 0;
+        if !is_datas_turn && let Some(frame) = self.control.take(VecDeque::pop_front) {
+            self.control_lead += if self.data.bytes > 0 { frame.bytes.into() } else { 0 };
+            self.in_service = 0;
+            return Some(frame);
+        }
+        let mut frame = self.data.take(VecDeque::pop_front)?;
+        self.control_lead = self.control_lead.saturating_sub(frame.bytes.into());
+        self.in_service = frame.bytes;
+        // On the way out, by the queue left behind, which is the freshest news.
+        rules.mark(&mut frame, self.data.bytes, &mut self.rng, &mut self.tally);
+        Some(frame)
+    }
+
+    /// Drops a frame that came in here.
+    pub(super) fn turn_away(&mut self, frame: Frame, post: &mut Post) {
+        self.tally.turned_away += 1;
+        post.discard(frame);
+    }
+
+    #[inline]
+    fn has_room(&self, frame: &Frame, limit: u64) -> bool {
+        self.occupancy() + u64::from(frame.bytes) <= limit
     }
 
     #[inline]
@@ -219,25 +283,20 @@ impl OutputPort {
     }
 
     #[cold]
-    fn overflow(&mut self, mut frame: Frame, rules: &Discipline, post: &mut Post) {
+    fn overflow(&mut self, mut frame: Frame, limit: u64, rules: &Discipline, post: &mut Post) {
         if !rules.is_trimming {
             return self.discard(frame, post);
         }
         // A coin spares the newcomer, or a sender in step with the queue would always lose.
         let newest = self.data.frames.back().map(|newest| newest.bytes);
-        if newest.is_some_and(|freed| self.has_room(freed, &frame, rules))
+        if newest.is_some_and(|freed| self.has_room(&frame, limit + u64::from(freed)))
             && self.rng.chance(0.5)
             && let Some(newest) = self.data.take(VecDeque::pop_back)
         {
             self.queue_data(std::mem::replace(&mut frame, newest));
         }
-        if frame.class == Class::Data {
-            let place = if self.leads_to_host { Marks::LAST_HOP } else { Marks::NONE };
-            frame.marks = frame.marks.with(Marks::TRIMMED).with(place);
-            frame.bytes = rules.header_bytes;
-            self.tally.trims += 1;
-        }
-        frame.class = Class::Control;
+        let place = if self.leads_to_host { Marks::LAST_HOP } else { Marks::NONE };
+        rules.trim(&mut frame, place, &mut self.tally);
         self.queue_control(frame, rules, post);
     }
 

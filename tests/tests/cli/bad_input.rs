@@ -95,8 +95,6 @@ fn a_key_of_another_kind() {
 fn what_is_not_supported() {
     for (config, place) in [
         ("[host]\nranks = 8", "a.toml:1:"),
-        ("[fabric]\npfc = true", "a.toml:2:"),
-        ("[fabric]\nrouting = 'Adaptive'", "a.toml:2:"),
         ("[workload]\nkind = 'poisson'", "a.toml:2:"),
         ("[workload]\nsize = [1, 2]", "a.toml:2:"),
         ("[[workload]]\n[[workload]]", "a.toml:2:"),

@@ -36,8 +36,8 @@ fn random_scenario(seed: u64) -> Scenario {
     let switching = Switching {
         queue: pick(rng, &[QueueKind::Droptail, QueueKind::Ecn, QueueKind::Trimming]),
         buffer: pick(rng, &[None, Some(Bytes(4200)), Some(Bytes(30_000))]),
-        ecn: None,
         path_loss: pick(rng, &[0.0, 0.0, 0.02]),
+        ..Switching::default()
     };
     let fabric = Fabric::new(topology.clone(), switching, 4096).unwrap();
     let needs_marks = usize::from(switching.queue != QueueKind::Droptail);
@@ -70,6 +70,7 @@ fn random_scenario(seed: u64) -> Scenario {
             direction: pick(rng, &[Direction::Both, Direction::Up, Direction::Down]),
             at,
             until: Some(at + Duration::from_micros(1 + rng.below(300))),
+            flap: None,
             effect: pick(rng, &effects),
         }
     };

@@ -28,6 +28,8 @@ pub(crate) const NETWORK: Network = Network {
     ecn: true,
     trimming: false,
     telemetry: false,
+    pause_time: None,
+    reorders: false,
 };
 
 pub(crate) fn profile(registry: &Registry, settings: Value) -> Arc<Profile> {

@@ -57,8 +57,8 @@ impl LossDetector {
         let (min, max) = (view.rtt.min(), view.rtt.recent_max());
         // Samples are a round trip old, and queues that have begun to build go on building.
         let mut margin = min / 4 * (1 << self.widenings) + (max - min) / 2;
-        // Where congestion trims instead of dropping, a late packet is far likelier than a lost one.
-        if view.profile.network.trimming {
+        // Where congestion drops nothing, a late packet is far likelier than a lost one.
+        if view.profile.network.trimming || view.profile.network.pause_time.is_some() {
             margin += view.profile.network.queue_time;
         }
         (max + margin).min(rto(view))
@@ -107,7 +107,10 @@ impl Sender {
         delivered: &[(PathId, u64)],
         commons: &mut Commons,
     ) {
-        if delivered.is_empty() || self.loss.paths_reorder {
+        if delivered.is_empty()
+            || self.loss.paths_reorder
+            || self.steering.view.profile.network.reorders
+        {
             return;
         }
         let filter = delivered.iter().fold(0, |filter, (path, _)| filter | bit(path.0.into()));

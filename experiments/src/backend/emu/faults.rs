@@ -3,9 +3,10 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
+use std::sync::Arc;
 
 use spraynet_sim::topology::Routes;
-use spraynet_sim::{Condition, Fault, reroutes, timelines};
+use spraynet_sim::{Condition, Rerouting, Scenario, Timeline, timelines};
 use spraynet_transport::units::Duration;
 
 use super::namespace::{Batch, Namespace, Tool};
@@ -13,13 +14,22 @@ use super::plan::{Place, Plan};
 
 pub(super) enum Change {
     Way(usize, Condition),
-    Routes(Routes),
+    Routes(Arc<Routes>),
+}
+
+/// What can change.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Subject {
+    Way(usize),
+    Routes,
 }
 
 pub(super) struct Faults<'a> {
     plan: &'a Plan<'a>,
-    /// Latest first.
-    to_come: Vec<(Duration, Change)>,
+    timelines: BTreeMap<usize, Timeline>,
+    rerouting: Rerouting,
+    /// The next change of each subject.
+    to_come: BTreeSet<(Duration, Subject)>,
     tools: BTreeMap<(Place, Tool), Batch>,
 }
 
@@ -28,54 +38,72 @@ impl<'a> Faults<'a> {
     pub(super) fn new(
         plan: &'a Plan<'a>,
         namespaces: &[Namespace],
-        faults: &[Fault],
+        scenario: &Scenario,
     ) -> io::Result<Self> {
         let lossy = (0..plan.ways.len()).filter(|&way| plan.ways[way].loss > 0.0);
-        let mut ways: Vec<_> = lossy.map(|way| (way, Condition::default())).collect();
-        for ((link, up), timeline) in timelines(faults) {
-            let way = 2 * link as usize + usize::from(!up);
-            ways.extend(timeline.into_iter().map(|condition| (way, condition)));
-        }
-        for way in ways.iter().map(|&(way, _)| way).collect::<BTreeSet<_>>() {
+        let faulty = timelines(&scenario.faults).into_iter();
+        let faulty = faulty.map(|((link, up), it)| (2 * link as usize + usize::from(!up), it));
+        let timelines: BTreeMap<_, _> =
+            lossy.map(|way| (way, Timeline::default())).chain(faulty).collect();
+        for &way in timelines.keys() {
             namespaces[plan.end(way).place].run(Tool::Tc, &plan.loss_hook(way))?;
         }
-        let ways = ways.into_iter().map(|(way, it)| (it.from, Change::Way(way, it)));
-        let routes = reroutes(faults, plan.topology).into_iter();
-        let changes = ways.chain(routes.map(|(from, routes)| (from, Change::Routes(routes))));
-        let mut to_come: Vec<_> = changes.map(|(at, it)| (Duration::from_picos(at), it)).collect();
-        to_come.sort_by_key(|&(at, _)| at);
-        to_come.reverse();
+        let rerouting = Rerouting::new(&scenario.faults, scenario.fabric.topology().clone());
+        let routes = (Duration::from_picos(rerouting.first_change()), Subject::Routes);
+        let ways = timelines.keys().map(|&way| (Duration::ZERO, Subject::Way(way)));
+        let to_come = ways.chain([routes]).filter(|&(at, _)| at < Duration::MAX).collect();
 
-        let mut tools = BTreeMap::new();
-        for (place, tool, _) in to_come.iter().flat_map(|(_, change)| commands(plan, change)) {
-            if let Entry::Vacant(entry) = tools.entry((place, tool)) {
-                entry.insert(namespaces[place].batch(tool)?);
+        let mut faults = Self { plan, timelines, rerouting, to_come, tools: BTreeMap::new() };
+        for &(at, subject) in &faults.to_come {
+            for (place, tool, _) in commands(plan, &faults.state(subject, at).0) {
+                if let Entry::Vacant(entry) = faults.tools.entry((place, tool)) {
+                    entry.insert(namespaces[place].batch(tool)?);
+                }
             }
         }
-        Ok(Self { plan, to_come, tools })
+        Ok(faults)
     }
 
     /// What holds from the start, as commands to run to their end before it. They can be repeated.
     pub(super) fn first_commands(&self) -> BTreeMap<(Place, Tool), String> {
-        let first = self.to_come.iter().rev().take_while(|(at, _)| *at == Duration::ZERO);
+        let first = self.to_come.iter().take_while(|(at, _)| *at == Duration::ZERO);
+        let changes = first.map(|&(at, subject)| self.state(subject, at).0);
         let mut scripts = BTreeMap::<_, String>::new();
-        for (place, tool, lines) in first.flat_map(|(_, change)| commands(self.plan, change)) {
+        for (place, tool, lines) in changes.flat_map(|change| commands(self.plan, &change)) {
             scripts.entry((place, tool)).or_default().push_str(&lines);
         }
         scripts
     }
 
     pub(super) fn next_time(&self) -> Duration {
-        self.to_come.last().map_or(Duration::MAX, |&(at, _)| at)
+        self.to_come.first().map_or(Duration::MAX, |&(at, _)| at)
     }
 
     /// Makes the next change, if it is due by `now`.
     pub(super) fn apply_due(&mut self, now: Duration) -> Option<Change> {
-        let (_, change) = self.to_come.pop_if(|(at, _)| *at <= now)?;
+        let (at, subject) = self.to_come.first().copied().filter(|&(at, _)| at <= now)?;
+        let (change, until) = self.state(subject, at);
+        self.to_come.pop_first();
+        self.to_come.insert((until, subject));
         for (place, tool, lines) in commands(self.plan, &change) {
             self.tools.get_mut(&(place, tool)).expect("started beforehand").feed(&lines);
         }
         Some(change)
+    }
+
+    /// What holds from `at` on, and until when.
+    fn state(&self, subject: Subject, at: Duration) -> (Change, Duration) {
+        let (change, until) = match subject {
+            Subject::Way(way) => {
+                let condition = self.timelines[&way].at(at.picos());
+                (Change::Way(way, condition), condition.until)
+            }
+            Subject::Routes => {
+                let (routes, until) = self.rerouting.at(at.picos());
+                (Change::Routes(routes), until)
+            }
+        };
+        (change, Duration::from_picos(until))
     }
 
     /// Whether the kernel took every change.

@@ -3,13 +3,13 @@
 use spraynet_datapath::Io;
 use spraynet_files::config::Problem;
 use spraynet_files::results::Record;
-use spraynet_sim::Effect;
+use spraynet_sim::{Effect, Flap};
 use spraynet_transport::Settings;
 use spraynet_transport::units::{Bytes, Duration, Rate};
 
 use super::namespace::is_root;
 use super::plan::Plan;
-use crate::backend::real;
+use crate::backend::{real, switch_feature};
 use crate::config::Config;
 use crate::experiment::Experiment;
 
@@ -19,6 +19,8 @@ const MOST_LINKS: usize = 2048;
 const LARGEST_XDP_MTU: u32 = 3506;
 /// Below this a tbf's burst of two frames lasts longer than the kernel can count.
 const LEAST_RATE: Rate = Rate::from_bps(1_000_000);
+/// `tc` and `ip` take about this long to change a link and the routes around it.
+const SHORTEST_FLAP: Duration = Duration::from_millis(5);
 /// About what a round trip through the kernel takes, with the waking of two hosts.
 const KERNEL_ROUND_TRIP: Duration = Duration::from_micros(100);
 /// Flows that beat their ideal time by more than this were helped by the missing delay.
@@ -48,6 +50,17 @@ pub(in crate::backend) fn check(experiment: &Experiment) -> Result<Option<Proble
         let key = if has_other_queues { "datapath.xdp.queues" } else { "datapath.engines" };
         let cause = "an emulated host has one queue, so AF_XDP has one engine, on queue 0";
         return refuse(key, cause, "remove this key, or use io = \"udp\"");
+    }
+    if let Some((key, what)) = switch_feature(scenario) {
+        let cause = format!("the emulated switches are Linux routers, which have no {what}");
+        return refuse(key, &cause, "remove this key, or use the simulator");
+    }
+    let is_too_quick = |Flap { period, length }| {
+        [length, period - length].iter().any(|&it| Duration::ZERO < it && it < SHORTEST_FLAP)
+    };
+    if scenario.faults.iter().filter_map(|fault| fault.flap).any(is_too_quick) {
+        let cause = format!("an emulated link stays up or down for at least {SHORTEST_FLAP}");
+        return refuse("fault", &cause, "use a longer `flap`, or the simulator");
     }
     let topology = scenario.fabric.topology();
     let (hosts, links) = (topology.hosts(), topology.links());

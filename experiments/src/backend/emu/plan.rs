@@ -75,7 +75,7 @@ impl<'a> Plan<'a> {
                 start: interface(place, &format!("eth{number}"), link_index(port)),
                 is_from_host,
                 rate: topology.links()[port.link as usize].rate,
-                loss: if port.peer < hosts { switching.path_loss } else { 0.0 },
+                loss: fabric.loss(port),
                 limit: limit.clamp(frame, u32::MAX.into()),
             }));
         }

@@ -55,7 +55,7 @@ impl<'a> Watch<'a> {
         let of_switches = ways().filter(|(_, way)| !way.is_from_host).map(|(index, _)| index);
         Ok(Self {
             plan,
-            faults: Faults::new(plan, namespaces, &scenario.faults)?,
+            faults: Faults::new(plan, namespaces, scenario)?,
             marks: Marks::attach(plan, namespaces, scenario.fabric.switching().ecn)?,
             qdiscs: namespaces.iter().map(|at| at.enter(Qdiscs::open)).collect::<Result<_, _>>()?,
             ways: ways().map(|(index, way)| (way.start.index, index)).collect(),

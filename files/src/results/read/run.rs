@@ -132,6 +132,8 @@ fn links(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
         sheet.columns(["from", "to", "parallel", "rate_Gbps", "uplink_tier"])?;
     let [bytes, drops, marks, trims, queue] =
         sheet.columns(["bytes", "drops", "marks", "trims", "peak_queue_bytes"])?;
+    // Folders from before PFC lack it.
+    let pause = sheet.column("pause_us");
     sheet.for_each_row(|row| {
         let bps = Some((row.decimal(rate)? * 1e9).round() as u64).filter(|&bps| bps > 0);
         record.links.push(Link {
@@ -145,6 +147,7 @@ fn links(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
             marks: row.count(marks)?,
             trims: row.count(trims)?,
             peak_queue: row.count(queue)?,
+            paused: from_micros(pause.map_or(Ok(0.0), |pause| row.decimal(pause))?),
         });
         Ok(())
     })
