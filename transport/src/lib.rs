@@ -42,6 +42,6 @@ pub use {
     profile::Profile,
     registry::{Description, Kind},
     serde, serde_json,
-    settings::{Choice, Recovery, Settings, SettingsError},
+    settings::{Choice, Recovery, Settings, SettingsError, suggest},
     statistics::{Counters, PathStats, Published},
 };

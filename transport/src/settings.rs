@@ -139,14 +139,24 @@ impl SettingsError {
 
 /// Says that `given` is no known `what`, with the likeliest intent.
 pub(crate) fn unknown(what: &str, given: &str, known: &[&str]) -> String {
-    let likeness = |name: &str| strsim::jaro(name, &given.to_lowercase());
-    let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     let choices = known.join(", ");
-    match nearest {
-        None => format!("unknown {what} `{given}`; there are none"),
-        Some(name) if likeness(name) > 0.7 => {
+    match suggest(given, known.iter().copied()) {
+        Some(name) => {
             format!("unknown {what} `{given}`; did you mean `{name}`? The choices are {choices}")
         }
-        Some(_) => format!("unknown {what} `{given}`; the choices are {choices}"),
+        None if known.is_empty() => format!("unknown {what} `{given}`; there are none"),
+        None => format!("unknown {what} `{given}`; the choices are {choices}"),
     }
+}
+
+/// The known name that `name` most likely stands for.
+pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const CLOSE_ENOUGH: f64 = 0.75;
+    let name = name.to_lowercase();
+    known
+        .into_iter()
+        .map(|candidate| (strsim::jaro(&name, &candidate.to_lowercase()), candidate))
+        .filter(|&(likeness, _)| likeness > CLOSE_ENOUGH)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
 }

@@ -16,5 +16,5 @@ mod tests;
 
 pub use assignment::Assignment;
 pub use node::{Entry, Key, Node, Value};
-pub use problem::{Problem, Severity, suggest};
+pub use problem::{Problem, Severity};
 pub use source::{Place, Source};

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{Scanner, ast};
 use serde_json::Number;
 use spraynet_transport::units::Bytes;
 use toml::Spanned;
@@ -28,9 +29,23 @@ impl Node {
             let cause = format!("a config may have at most {LARGEST_CONFIG}");
             return Err(Problem::new(cause).at(&source.whole()));
         }
-        let is_json = source.text().trim_start().starts_with('{');
-        let value = if is_json { parse_json(source)? } else { parse_toml(source)? };
+        let value =
+            if opens_with_brace(source.text()) { parse_json(source)? } else { parse_toml(source)? };
         Ok(Self { value, place: source.whole() })
+    }
+}
+
+/// After any comments, of either language.
+fn opens_with_brace(mut text: &str) -> bool {
+    while let Some(comment) = text.trim_start().strip_prefix('#') {
+        text = comment.split_once('\n').map_or("", |(_, rest)| rest);
+    }
+    let mut scanner = Scanner::new(text, &<_>::default());
+    loop {
+        match scanner.scan() {
+            Ok(Some(Token::CommentLine(_) | Token::CommentBlock(_))) => {}
+            first => return matches!(first, Ok(Some(Token::OpenBrace))),
+        }
     }
 }
 
@@ -92,8 +107,12 @@ fn number(number: Option<Number>, place: &Place) -> Result<Value, Problem> {
 fn parse_json(source: &Arc<Source>) -> Result<Value, Problem> {
     let parsed = jsonc_parser::parse_to_ast(source.text(), &<_>::default(), &<_>::default());
     let parsed = parsed.map_err(|error| {
-        Problem::new(format!("invalid JSON: {}", error.kind()))
-            .at(&place_of(&error.range(), source))
+        let problem = Problem::new(format!("invalid JSON: {}", error.kind()))
+            .at(&place_of(&error.range(), source));
+        match source.text().get(error.range().start..) {
+            Some(rest) if rest.starts_with('#') => problem.cure("start a comment with //, not #"),
+            _ => problem,
+        }
     })?;
     parsed.value.map_or(Ok(Value::Null), |value| Ok(from_json(value, source)?.value))
 }

@@ -37,6 +37,17 @@ fn edited(text: &str, argument: &str) -> Result<Json, Problem> {
 }
 
 #[test]
+fn comments_before_the_brace_do_not_hide_json() {
+    for comment in ["// Four hosts\n", "/* a = 1\n */ ", "\r\n// a\r\n\t/* b */\r\n"] {
+        let node = parse(&format!("{comment}{{\"hosts\": 4}}")).unwrap();
+        assert_eq!(node.read::<Sample>().unwrap().hosts, 4);
+    }
+    assert!(complaint("# Four hosts\n{\"hosts\": 4}").contains("start a comment with //"));
+    assert!(complaint("// {\nhosts = 4").contains("invalid TOML"));
+    assert_eq!(parse("# {\nhosts = 4").unwrap().read::<Sample>().unwrap().hosts, 4);
+}
+
+#[test]
 fn toml_and_json_of_one_shape_read_alike() {
     let inner = Sample { queue: Some(Queue::Ecn), ..Sample::default() };
     let expected = Sample {
