@@ -9,11 +9,12 @@ pub(crate) fn definition() -> Definition {
     Definition::balancer(
         "oblivious",
         "Every path in turn, in a shuffled order, whatever their state",
-        |_: &NoParameters, _| Oblivious { counter: 0, mask: 0 },
+        |_: &NoParameters, _| Oblivious::default(),
     )
 }
 
-struct Oblivious {
+#[derive(Default)]
+pub(crate) struct Oblivious {
     counter: u16,
     mask: u16,
 }

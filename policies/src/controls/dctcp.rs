@@ -83,6 +83,7 @@ impl CongestionControl for Dctcp {
     fn on_feedback(&mut self, cx: &mut Context, feedback: &Feedback) {
         if feedback.outcome == Outcome::Acked && feedback.delay.is_some() {
             self.marks.add(cx.round(), feedback.marked);
+            cx.publish("alpha", self.marks.average);
         }
         match feedback.outcome {
             _ if feedback.packet.order < self.cut_at => {}

@@ -212,6 +212,8 @@ impl CongestionControl for Nscc {
             None if ack.bytes == 0 => return,
             None => Duration::from_picos(self.average_delay as u64),
         };
+        cx.publish("delay_us", self.average_delay / 1e6);
+        cx.publish("target_us", self.target.as_micros());
         let bytes = ack.bytes as f64;
         self.adapt.achieved += bytes;
         self.acked_since_increase += bytes;

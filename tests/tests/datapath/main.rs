@@ -4,6 +4,7 @@ mod endings;
 mod faults;
 mod messages;
 mod networks;
+mod policies;
 mod processes;
 mod strangers;
 mod support;

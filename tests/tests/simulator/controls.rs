@@ -10,6 +10,14 @@ fn last_hop(results: &Results, run: &Row) -> Row {
     results.table(run, "links.csv").into_iter().find(|link| link.text("to") == "host0").unwrap()
 }
 
+/// On the last hop to `host0`, in bytes.
+pub(crate) fn median_queue(results: &Results, run: &Row) -> f64 {
+    let bins = results.table(run, "link_queues.csv");
+    let mut depths: Vec<f64> = bins.iter().map(|bin| bin.number("leaf0-host0")).collect();
+    depths.sort_by(f64::total_cmp);
+    depths[depths.len() / 2]
+}
+
 #[test]
 fn each_kind_of_queue_sheds_overload_in_its_own_way() {
     let sweep = "transport.cc = 'fixed'\nsweep.'fabric.queue' = ['droptail', 'ecn', 'trimming']";
@@ -43,41 +51,18 @@ fn a_flow_paced_more_slowly_than_the_peer_timeout_is_not_stuck() {
 }
 
 #[test]
-fn long_flows_fill_a_bottleneck_and_share_it() {
-    let sweep = "[sweep]\n'transport.cc' = ['cubic', 'dctcp', 'nscc']\n'fabric.queue' = ['ecn', 'trimming']";
-    let sandbox = Sandbox::new();
-    let results = sandbox.simulate(&format!("{INCAST}{sweep}"), &["workload.size=20MB"]);
-    for run in results.runs() {
-        assert_near(
-            run.number("makespan_us"),
-            160e6 * (1.0 + OVERHEAD / 4096.0) * 8.0 / 100e3,
-            0.03,
-        );
-        let rates: Vec<f64> = results
-            .table(&run, "flows.csv")
-            .iter()
-            .map(|flow| 1.0 / flow.number("fct_us"))
-            .collect();
-        let jain = rates.iter().sum::<f64>().powi(2)
-            / (8.0 * rates.iter().map(|rate| rate * rate).sum::<f64>());
-        assert!(jain > 0.95, "{jain}: {run:?}");
-    }
-}
-
-#[test]
 fn dctcp_holds_the_queue_near_its_threshold_where_cubic_fills_it() {
     let sets = ["workload.size=20MB", "fabric.buffer=2MB", "fabric.ecn={min=80kB,max=80kB}"];
     let sandbox = Sandbox::new();
     let results =
         sandbox.simulate(&format!("{INCAST}sweep.'transport.cc' = ['dctcp', 'cubic']"), &sets);
-    let median_queue = |run: &Row| {
-        let bins = results.table(run, "link_queues.csv");
-        let mut depths: Vec<f64> = bins.iter().map(|bin| bin.number("leaf0-host0")).collect();
-        depths.sort_by(f64::total_cmp);
-        depths[depths.len() / 2]
-    };
-    let runs = results.runs();
-    assert!((80e3..130e3).contains(&median_queue(&runs[0])) && median_queue(&runs[1]) > 1e6);
+    let queues: Vec<f64> = results.runs().iter().map(|run| median_queue(&results, run)).collect();
+    assert!((80e3..130e3).contains(&queues[0]) && queues[1] > 1e6);
+    assert_near(
+        results.runs()[0].number("makespan_us"),
+        160e6 * (1.0 + OVERHEAD / 4096.0) * 8.0 / 100e3,
+        0.03,
+    );
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! The simulator's answers, against arithmetic and against htsim.
 
 mod arithmetic;
+mod combinations;
 mod controls;
 mod engine;
 mod faults;
 mod htsim;
+mod library;
 
 use spraynet_tests::{Results, Row};
 

@@ -2,6 +2,7 @@
 
 mod balancers;
 mod baselines;
+mod credit;
 mod extensions;
 mod lifecycle;
 mod loss;

@@ -23,15 +23,16 @@ fn the_default_pair_suits_the_fabric() {
 
 #[test]
 fn resolved_settings_resolve_to_themselves() {
+    let network = Network { telemetry: true, ..NETWORK };
     for policy in spraynet_policies::registry().describe() {
         let resolved =
-            resolve(json!({ policy.kind.key(): policy.name.to_uppercase(), "mtu": 1500 }), NETWORK)
+            resolve(json!({ policy.kind.key(): policy.name.to_uppercase(), "mtu": 1500 }), network)
                 .unwrap();
         assert_eq!(
             resolved[policy.kind.key()].as_object().unwrap().len(),
             1 + policy.parameters.len()
         );
-        assert_eq!(resolve(resolved.clone(), NETWORK), Ok(resolved));
+        assert_eq!(resolve(resolved.clone(), network), Ok(resolved));
     }
 }
 
@@ -40,7 +41,7 @@ fn errors_name_the_key_and_the_cure() {
     for (settings, key, words) in [
         (json!({ "lb": "obliviuos" }), "lb", "did you mean `oblivious`"),
         (json!({ "cc": "dctcp" }), "cc", "needs ECN marks"),
-        (json!({ "credit": "x" }), "credit", "the choices are none"),
+        (json!({ "credit": "x" }), "credit", "the choices are none, eqds"),
         (json!({ "cc": { "name": "cubic", "betta": 1 } }), "cc.betta", "did you mean `beta`"),
         (json!({ "cc": { "name": "cubic", "beta": 7 } }), "cc.beta", "expected 0.1 to 0.99"),
         (json!({ "cc": { "name": "fixed", "rate": "0Gbps" } }), "cc.rate", "is zero"),

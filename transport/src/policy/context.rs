@@ -280,6 +280,11 @@ impl EndpointContext<'_> {
         self.agreement.base_rtt
     }
 
+    /// See [`Context::bdp`].
+    pub fn bdp(&self) -> u64 {
+        self.link_rate().bytes_in(self.base_rtt() + self.profile.network.hosts.delay)
+    }
+
     /// See [`Context::packet_bytes`].
     pub fn packet_bytes(&self) -> u32 {
         self.profile.data_overhead + u32::from(self.agreement.payload)

@@ -134,6 +134,8 @@ pub struct Seen {
     pub marked: bool,
     /// Only its header arrived.
     pub trimmed: bool,
+    /// Credit that its sender has been granted beyond all that it has asked for, in wire bytes.
+    pub spare_credit: u64,
 }
 
 /// How much a congestion control lets out.

@@ -60,6 +60,10 @@ impl Hooks {
         }
     }
 
+    pub(super) fn spare_credit(&self, demand: u64) -> u64 {
+        self.granted.saturating_sub(self.demand.max(demand))
+    }
+
     pub(super) fn grant(&mut self, bytes: u64) {
         self.granted = self.granted.saturating_add(bytes);
     }

@@ -164,7 +164,9 @@ impl Receiver {
 
         if let Some(hooks) = &mut self.hooks {
             let bytes = setting.profile.data_overhead + u32::from(data.len);
-            let seen = Seen { path, bytes, marked: marks.has(Marks::CONGESTED), trimmed };
+            let spare_credit = hooks.spare_credit(data.demand);
+            let seen =
+                Seen { path, bytes, marked: marks.has(Marks::CONGESTED), trimmed, spare_credit };
             hooks.on_data(setting, data, &seen, commons);
             if data.telemetry {
                 hooks.hops.clone_from(&packet.hops);

@@ -48,6 +48,7 @@ impl Credit {
 
     /// Never 0, which on the wire means that credit is not in use.
     fn demand(&self, backlog: u64) -> u64 {
-        (self.spent + backlog.min(self.window)).max(1)
+        // Credit for what will go on trust would lie unused while other senders wait.
+        (self.spent + backlog.saturating_sub(self.speculative).min(self.window)).max(1)
     }
 }
