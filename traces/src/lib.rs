@@ -4,12 +4,16 @@
 //! ranks. This crate is internal to spraynet: nothing in it is promised to stay.
 #![doc(hidden)]
 
+#[allow(dead_code, unused_imports)]
+pub mod collectives;
 mod generators;
 pub mod htsim;
 pub mod logs;
 mod schedule;
 pub mod text;
 pub mod traffic;
+#[allow(dead_code)]
+pub mod verify;
 pub mod xml;
 
 pub use generators::{WorkloadError, bisection, incast, permutation, ring_allreduce};

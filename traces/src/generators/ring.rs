@@ -23,6 +23,7 @@ pub fn ring_allreduce(
         flows: u64::from(steps) * u64::from(ranks),
         bytes: total_bytes(bytes, steps)?,
         bus_factor: Some(f64::from(steps) / f64::from(ranks)),
+        ..Totals::default()
     };
     let positions = positions(&order, ranks)?;
     Ok(Schedule::from_pattern(Ring { order, positions, steps, bytes }, totals))

@@ -4,6 +4,8 @@ use std::fmt;
 
 use spraynet_transport::units::Duration;
 
+use crate::collectives::Kind;
+
 /// A participant in a schedule, counted from 0.
 pub type Rank = u32;
 
@@ -79,6 +81,8 @@ pub(crate) enum Label {
     Id(u32),
     Line(u32),
     Step(u32),
+    /// The operation stands for a whole collective.
+    Call(Kind),
 }
 
 impl Label {
@@ -89,8 +93,10 @@ impl Label {
             Self::Id(id) => format!("flow {id} ({from}->{to})"),
             Self::Line(line) => format!("the flow on line {line} ({from}->{to})"),
             Self::Step(step) => format!("step {step} ({from}->{to})"),
+            Self::Call(kind) => format!("the {} at rank {rank}", kind.name()),
         };
         match action {
+            _ if matches!(self, Self::Call(_)) => flow(rank, rank),
             Action::Send { to, .. } => flow(rank, to),
             Action::Receive { from, .. } => format!("the receipt of {}", flow(from, rank)),
             Action::Compute(time) => format!("a computation of {time} at rank {rank}"),

@@ -6,8 +6,11 @@
 
 mod action;
 pub(crate) mod arrivals;
+pub(crate) mod blocks;
+mod critical_path;
 pub(crate) mod graph;
 pub(crate) mod lanes;
+pub(crate) mod nested;
 #[cfg(test)]
 pub(crate) mod testing;
 
@@ -16,8 +19,10 @@ use std::sync::Arc;
 pub(crate) use action::Label;
 pub use action::{Action, Blocked, OpId, Rank, SignalId};
 use arrivals::{ArrivalRunner, Traffic};
+use blocks::{BlockRunner, Kernel};
 use graph::{Graph, GraphRunner};
 use lanes::{LaneRunner, Pattern};
+use nested::{Nested, NestedRunner};
 
 /// The most ranks that a schedule may have.
 pub const MAX_RANKS: u32 = 1 << 20;
@@ -33,6 +38,8 @@ pub struct Schedule {
 enum Form {
     Graph(Arc<Graph>),
     Pattern(Arc<dyn Pattern>),
+    Kernel(Arc<Kernel>),
+    Nested(Arc<Nested>),
     Traffic(Arc<dyn Traffic>),
 }
 
@@ -43,11 +50,24 @@ pub(crate) struct Totals {
     pub(crate) flows: u64,
     pub(crate) bytes: u64,
     pub(crate) bus_factor: Option<f64>,
+    /// The workload itself computes, as a training step does.
+    pub(crate) has_computation: bool,
 }
 
 impl Schedule {
     pub(crate) fn from_pattern(pattern: impl Pattern + 'static, totals: Totals) -> Self {
         Self { form: Form::Pattern(Arc::new(pattern)), totals }
+    }
+
+    pub(crate) fn from_kernel(kernel: Arc<Kernel>, totals: Totals) -> Self {
+        Self { form: Form::Kernel(kernel), totals }
+    }
+
+    /// `flows` and `bytes` are those of the calls.
+    pub(crate) fn from_nested(nested: Arc<Nested>, flows: u64, bytes: u64) -> Self {
+        let outer = nested.outer.totals;
+        let (flows, bytes) = (outer.flows + flows, outer.bytes.saturating_add(bytes));
+        Self { form: Form::Nested(nested), totals: Totals { flows, bytes, ..outer } }
     }
 
     pub(crate) fn from_traffic(traffic: impl Traffic + 'static, totals: Totals) -> Self {
@@ -109,6 +129,8 @@ impl Schedule {
             _ if rank >= self.ranks() => State::Idle,
             Form::Graph(graph) => State::Graph(GraphRunner::new(graph.clone(), rank)),
             Form::Pattern(pattern) => State::Lanes(LaneRunner::new(pattern.clone(), rank)),
+            Form::Kernel(kernel) => State::Blocks(BlockRunner::new(kernel.clone(), rank, false)),
+            Form::Nested(nested) => State::Nested(NestedRunner::new(nested.clone(), rank).into()),
             Form::Traffic(traffic) => State::Arrivals(ArrivalRunner::new(&**traffic, rank)),
         })
     }
@@ -126,6 +148,8 @@ enum State {
     Idle,
     Graph(GraphRunner),
     Lanes(LaneRunner),
+    Blocks(BlockRunner),
+    Nested(Box<NestedRunner>),
     Arrivals(ArrivalRunner),
 }
 
@@ -136,6 +160,8 @@ impl Runner {
             State::Idle => None,
             State::Graph(runner) => runner.poll(),
             State::Lanes(runner) => runner.poll(),
+            State::Blocks(runner) => runner.poll(),
+            State::Nested(runner) => runner.poll(),
             State::Arrivals(runner) => runner.poll(),
         }
     }
@@ -149,6 +175,8 @@ impl Runner {
             State::Idle => false,
             State::Graph(runner) => runner.finish(op),
             State::Lanes(runner) => runner.finish(op),
+            State::Blocks(runner) => runner.finish(op),
+            State::Nested(runner) => runner.finish(op),
             State::Arrivals(runner) => runner.finish(op),
         };
         assert!(was_running, "{op:?} finished, but was not running");
@@ -156,8 +184,10 @@ impl Runner {
 
     /// Delivers an [`Action::Signal`] that was addressed to this rank, even if the rank is done.
     pub fn signal(&mut self, signal: SignalId) {
-        if let State::Graph(runner) = &mut self.0 {
-            runner.signal(signal);
+        match &mut self.0 {
+            State::Graph(runner) => runner.signal(signal),
+            State::Nested(runner) => runner.signal(signal),
+            _ => {}
         }
     }
 
@@ -167,6 +197,8 @@ impl Runner {
             State::Idle => true,
             State::Graph(runner) => runner.is_done(),
             State::Lanes(runner) => runner.is_done(),
+            State::Blocks(runner) => runner.is_done(),
+            State::Nested(runner) => runner.is_done(),
             State::Arrivals(runner) => runner.is_done(),
         }
     }
@@ -180,6 +212,8 @@ impl Runner {
             State::Idle => Vec::new(),
             State::Graph(runner) => runner.blocked(limit),
             State::Lanes(runner) => runner.blocked(limit),
+            State::Blocks(runner) => runner.blocked(limit),
+            State::Nested(runner) => runner.blocked(limit),
             State::Arrivals(runner) => runner.blocked(limit),
         }
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use spraynet_transport::Rng;
 
+use super::Form;
 use crate::{Action, OpId, Rank, Runner, Schedule, SignalId};
 
 /// The times of a message are counted in events, of which one happens at a time.
@@ -73,7 +74,10 @@ impl Run {
         let run = Self::until_stuck(schedule, seed);
         assert_eq!(run.blocked(), [""; 0]);
         assert!(run.runners.iter().all(Runner::is_done));
-        assert!(run.connections.values().flatten().all(|s| s.is_closed && s.unmatched.is_empty()));
+        assert!(run.connections.values().flatten().all(|side| side.unmatched.is_empty()));
+        // A kernel leaves open those that NCCL would use again.
+        let is_kernel = matches!(schedule.form, Form::Kernel(_) | Form::Nested(_));
+        assert!(is_kernel || run.connections.values().flatten().all(|side| side.is_closed));
         assert_eq!(run.transfers.len() as u64, schedule.flows());
         assert_eq!(run.transfers.iter().map(|t| t.bytes).sum::<u64>(), schedule.bytes());
         run

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub(super) use runner::GraphRunner;
 
-use super::{Action, Form, Label, Rank, Schedule, SignalId, Totals};
+use super::{Action, Form, Label, OpId, Rank, Schedule, SignalId, Totals};
 
 /// Values grouped by a small integer key, in two flat arrays.
 #[derive(Debug)]
@@ -98,6 +98,11 @@ pub(crate) struct OpRef {
 impl OpRef {
     pub(crate) fn rank(self) -> Rank {
         self.rank
+    }
+
+    /// As its runner names it.
+    pub(crate) fn id(self) -> OpId {
+        OpId(self.position.into())
     }
 }
 
@@ -202,7 +207,8 @@ impl GraphBuilder {
         Schedule { form: Form::Graph(Arc::new(graph)), totals: self.totals }
     }
 
-    fn push(&mut self, rank: Rank, action: Action, label: Label) -> OpRef {
+    pub(crate) fn push(&mut self, rank: Rank, action: Action, label: Label) -> OpRef {
+        self.totals.has_computation |= matches!(action, Action::Compute(time) if time.picos() > 0);
         let index = self.ops.len() as u32;
         self.ops.push((rank, Op { action, label, prerequisites: 0 }));
         OpRef { index, rank, position: take_next(&mut self.ops_per_rank, rank) }
