@@ -79,7 +79,7 @@ impl Switching {
     }
 
     /// Whether the sizes follow htsim's for a trimming switch: short queues, marked throughout.
-    fn is_shallow(&self) -> bool {
+    pub(crate) fn is_shallow(&self) -> bool {
         self.trims() && self.shared.is_none()
     }
 

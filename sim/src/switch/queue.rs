@@ -23,6 +23,7 @@ pub(crate) struct Discipline {
     mark_above: u64,
     mark_span: u64,
     pub(super) is_trimming: bool,
+    is_shallow: bool,
     header_bytes: u16,
 }
 
@@ -35,6 +36,7 @@ impl Discipline {
             mark_above: switching.ecn.map_or(u64::MAX, |ecn| ecn.min.0),
             mark_span: switching.ecn.map_or(0, |ecn| ecn.max.0 - ecn.min.0),
             is_trimming: switching.queue == QueueKind::Trimming,
+            is_shallow: switching.is_shallow(),
             header_bytes: header_bytes as u16,
         }
     }
@@ -59,6 +61,12 @@ impl Discipline {
             tally.trims += 1;
         }
         frame.class = Class::Control;
+    }
+
+    /// A shallow queue is sized in time, so its buffer and marks shrink with its link's rate.
+    #[inline]
+    fn shrinkage(&self, wire: &Wire) -> Option<f64> {
+        wire.share_left().filter(|_| self.is_shallow)
     }
 
     #[inline]
@@ -224,6 +232,9 @@ impl OutputPort {
         rules: &Discipline,
         post: &mut Post,
     ) {
+        // One frame can always wait behind the one that is being sent.
+        let shrunk = |share| ((limit as f64 * share) as u64).max(2 * u64::from(frame.bytes));
+        let limit = rules.shrinkage(&self.wire).map_or(limit, |share| shrunk(share).min(limit));
         if rules.goes_first(&frame) {
             self.queue_control(frame, rules, post);
         } else if self.has_room(&frame, limit) {
@@ -252,7 +263,10 @@ impl OutputPort {
         self.control_lead = self.control_lead.saturating_sub(frame.bytes.into());
         self.in_service = frame.bytes;
         // On the way out, by the queue left behind, which is the freshest news.
-        rules.mark(&mut frame, self.data.bytes, &mut self.rng, &mut self.tally);
+        let queue = self.data.bytes;
+        let queue =
+            rules.shrinkage(&self.wire).map_or(queue, |share| (queue as f64 / share) as u64);
+        rules.mark(&mut frame, queue, &mut self.rng, &mut self.tally);
         Some(frame)
     }
 
