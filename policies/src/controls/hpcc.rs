@@ -21,12 +21,16 @@ spraynet_transport::parameters! {
         eta: f64 = 0.95, in 0.01..=10.0;
         /// Rounds below that load in which the rate only gains a step, before it is scaled up.
         max_stage: u32 = 0;
-        /// The increase in a round, which makes shares equal. By default 0.04% of the link's rate.
+        /// The increase in a round, which makes shares equal. By default 0.04% of the link's rate, and at least 64 bytes a base round trip.
         step: Option<Rate> = None;
         /// The least rate. By default 0.1% of the link's.
         min_rate: Option<Rate> = None;
     }
 }
+
+/// What the published step adds to the window. With a window of a few packets, a smaller step is
+/// lost in the noise of whole packets queueing.
+const LEAST_STEP_BYTES: f64 = 64.0;
 
 pub(crate) fn definition() -> Definition {
     Definition::control(
@@ -34,6 +38,7 @@ pub(crate) fn definition() -> Definition {
         "A rate and window from the load that switches report (HPCC)",
         |parameters: &Parameters, cx| {
             let line = cx.link_rate().bps() as f64;
+            let step_share = (LEAST_STEP_BYTES / cx.bdp().max(1) as f64).max(4e-4);
             Hpcc {
                 previous: BTreeMap::new(),
                 load: 1.0,
@@ -43,7 +48,7 @@ pub(crate) fn definition() -> Definition {
                 round: 0,
                 line,
                 floor: or_share(parameters.min_rate, cx.link_rate(), 1e-3).min(line),
-                step: or_share(parameters.step, cx.link_rate(), 4e-4),
+                step: or_share(parameters.step, cx.link_rate(), step_share),
                 base_rtt: loop_time(cx),
                 packet_bytes: cx.packet_bytes().into(),
                 parameters: parameters.clone(),
@@ -92,7 +97,11 @@ impl CongestionControl for Hpcc {
         paced(window.next_multiple_of(self.packet_bytes), self.rate, self.line)
     }
 
-    fn on_ack(&mut self, cx: &mut Context, _: &AckSummary) {
+    fn on_ack(&mut self, cx: &mut Context, ack: &AckSummary) {
+        // A trimmed header passes the very queue that had no room for its packet.
+        if ack.delay.is_none() {
+            return;
+        }
         let loads = cx.hops().iter().filter_map(|hop| self.measure(hop));
         let Some((load, interval)) = loads.max_by(|a, b| a.0.total_cmp(&b.0)) else { return };
         self.load += (interval.as_secs() / self.base_rtt.as_secs()).min(1.0) * (load - self.load);
