@@ -1,4 +1,4 @@
-//! Every policy in the registry, with every other and on every kind of queue.
+//! Every policy in the registry, with every other and on every kind of queue, with and without PFC.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -35,8 +35,9 @@ fn every_combination_finishes_a_lossy_incast() {
     let params = Params { hosts: Some(HOSTS.into()), ..Params::default() };
     let topology = Arc::new(leaf_spine(&params).unwrap().topology);
     let schedule = spraynet_traces::incast(HOSTS, HOSTS - 1, 250_000).unwrap();
-    for queue in [QueueKind::Droptail, QueueKind::Ecn, QueueKind::Trimming] {
-        let switching = Switching { queue, path_loss: 0.003, ..Switching::default() };
+    let queues = [QueueKind::Droptail, QueueKind::Ecn, QueueKind::Trimming];
+    for (queue, pfc) in queues.into_iter().flat_map(|queue| [(queue, false), (queue, true)]) {
+        let switching = Switching { queue, pfc, path_loss: 0.003, ..Switching::default() };
         let fabric = Fabric::new(topology.clone(), switching, 4096).unwrap();
         for (seed, policies @ [lb, cc, credit]) in (0..).zip(combinations()) {
             let settings = json!({ "lb": lb, "cc": cc, "credit": credit });

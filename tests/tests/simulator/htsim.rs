@@ -7,30 +7,33 @@ use spraynet_tests::{Row, Sandbox, read_csv, shared};
 
 use crate::{assert_near, mean};
 
-const BALANCERS: [&str; 3] = ["ecmp", "oblivious", "reps"];
+const BALANCERS: [&str; 4] = ["ecmp", "oblivious", "reps", "bitmap"];
+/// What `-failed 8` does on `ft128`.
+const DEGRADED: &str = "fault = [{ link = 'core*-spine0', direction = 'down', rate = '25Gbps' }, \
+    { link = 'core*-spine1', direction = 'down', rate = '25Gbps' }]";
+
+/// The columns of htsim's table that name a case: `topo`, `matrix` and `cc`.
+type Case<'a> = [&'a str; 3];
+
+fn case_of(row: &Row) -> Case<'_> {
+    ["topo", "matrix", "cc"].map(|column| row.text(column))
+}
 
 #[test]
 fn completion_times_agree_with_htsim() {
     let Some(folder) = shared("reference/htsim") else { return };
     let mut reference = read_csv(&folder.join("results.tsv"));
-    reference.retain(|row| {
-        row.text("cc") == "nscc"
-            && BALANCERS.contains(&row.text("lb"))
-            && ["ft128", "ft128_os4"].contains(&row.text("topo"))
-    });
-    let cases: BTreeSet<_> =
-        reference.iter().map(|row| (row.text("topo"), row.text("matrix"))).collect();
-    assert_eq!(cases.len(), 9);
+    reference.retain(|row| row.text("topo").starts_with("ft128"));
+    let cases: BTreeSet<_> = reference.iter().map(case_of).collect();
+    assert_eq!(cases.len(), 13);
 
     let mut misses = Vec::new();
-    for (topo, matrix) in cases {
-        let runs = simulate(&folder, topo, matrix, &format!("{BALANCERS:?}"));
+    for case in cases {
+        let runs = simulate(&folder, case, &format!("{BALANCERS:?}"));
         for lb in BALANCERS {
-            let is_case = |row: &&Row| {
-                [row.text("topo"), row.text("matrix"), row.text("lb")] == [topo, matrix, lb]
-            };
-            print!("| {topo} | {matrix} | {lb} |");
-            for (column, tolerance) in tolerances(matrix, lb) {
+            let is_case = |row: &&Row| case_of(row) == case && row.text("lb") == lb;
+            print!("| {} | {lb} |", case.join(" | ").replace("rccc", "eqds"));
+            for (column, tolerance) in tolerances(case, lb) {
                 let theirs = mean(reference.iter().filter(is_case).map(|row| row.number(column)));
                 let ours = mean(
                     runs.iter()
@@ -40,7 +43,7 @@ fn completion_times_agree_with_htsim() {
                 let error = 100.0 * (ours / theirs - 1.0);
                 print!(" {ours:.1} | {theirs:.1} | {error:+.1}% |");
                 if error.is_nan() || error.abs() > tolerance {
-                    misses.push(format!("{topo} {matrix} {lb} {column}: {error:+.1}%"));
+                    misses.push(format!("{case:?} {lb} {column}: {error:+.1}%"));
                 }
             }
             println!();
@@ -50,9 +53,13 @@ fn completion_times_agree_with_htsim() {
 }
 
 /// In percent. They are wider where htsim's own results vary widely with the seed.
-fn tolerances(matrix: &str, lb: &str) -> [(&'static str, f64); 2] {
+fn tolerances([topo, matrix, cc]: Case, lb: &str) -> [(&'static str, f64); 2] {
     let (mean, worst) = match lb {
-        _ if matrix.starts_with("one_") => (2.0, 2.0),
+        _ if matrix.starts_with("one_") || cc == "rccc" => (2.0, 2.0),
+        // The worst flow depends on how many others hash to its slow link.
+        "ecmp" if topo.ends_with("+failed8") => (20.0, f64::INFINITY),
+        // Ours is far ahead, for the reason that the next test shows.
+        "reps" if topo.ends_with("+failed8") => (10.0, f64::INFINITY),
         "ecmp" => (20.0, 30.0),
         "oblivious" => (10.0, 30.0),
         _ => (10.0, 15.0),
@@ -64,23 +71,25 @@ fn tolerances(matrix: &str, lb: &str) -> [(&'static str, f64); 2] {
 #[test]
 fn reps_with_one_echo_per_ack_is_level_with_htsim() {
     let Some(folder) = shared("reference/htsim") else { return };
-    let mut reference = read_csv(&folder.join("results.tsv"));
-    reference.retain(|row| {
-        ["topo", "matrix", "lb", "cc"].map(|key| row.text(key))
-            == ["ft128", "perm128_2MB", "reps", "nscc"]
-    });
-    let runs = simulate(&folder, "ft128", "perm128_2MB", "[{ name = 'reps', one_per_ack = true }]");
-    for (column, tolerance) in [("fct_mean_us", 0.02), ("fct_max_us", 0.05)] {
-        let [ours, theirs] =
-            [&runs, &reference].map(|rows| mean(rows.iter().map(|row| row.number(column))));
-        println!("{column}: {ours:.1} against {theirs:.1}");
-        assert_near(ours, theirs, tolerance);
+    for (topo, worst_tolerance) in [("ft128", 0.05), ("ft128+failed8", 0.1)] {
+        let case = [topo, "perm128_2MB", "nscc"];
+        let mut reference = read_csv(&folder.join("results.tsv"));
+        reference.retain(|row| case_of(row) == case && row.text("lb") == "reps");
+        let runs = simulate(&folder, case, "[{ name = 'reps', one_per_ack = true }]");
+        for (column, tolerance) in [("fct_mean_us", 0.02), ("fct_max_us", worst_tolerance)] {
+            let [ours, theirs] =
+                [&runs, &reference].map(|rows| mean(rows.iter().map(|row| row.number(column))));
+            println!("{topo} {column}: {ours:.1} against {theirs:.1}");
+            assert_near(ours, theirs, tolerance);
+        }
     }
 }
 
-fn simulate(folder: &Path, topo: &str, matrix: &str, balancers: &str) -> Vec<Row> {
+fn simulate(folder: &Path, [topo, matrix, cc]: Case, balancers: &str) -> Vec<Row> {
+    let control = if cc == "rccc" { "cc = 'none', credit = 'eqds'" } else { "cc = 'nscc'" };
+    let (topo, faults) = topo.strip_suffix("+failed8").map_or((topo, ""), |topo| (topo, DEGRADED));
     let config = format!(
-        "fabric.queue = 'trimming'\ntransport = {{ cc = 'nscc', paths = 64 }}\n\
+        "fabric.queue = 'trimming'\ntransport = {{ {control}, paths = 64 }}\n{faults}\n\
          sweep = {{ 'transport.lb' = {balancers}, seed = [1, 2, 3] }}"
     );
     let cases = folder.join("cases");

@@ -3,6 +3,7 @@
 use spraynet_tests::{Results, Row, Sandbox};
 use spraynet_transport::Kind;
 
+use crate::controls::median_queue;
 use crate::{OVERHEAD, assert_near, matrix, mean, uplinks};
 
 const PACKET: f64 = 4096.0 + OVERHEAD;
@@ -127,6 +128,22 @@ fn swift_keeps_less_than_a_packet_in_flight_for_each_of_many_senders() {
     let in_flight = mean(bins.iter().map(|bin| bin.number("rtt_us"))) / micros(4096.0, 100.0);
     assert!(in_flight < 0.9 * 127.0, "{in_flight}");
     assert_near(run.number("makespan_us"), micros(127.0 * 2e6, 100.0), 0.05);
+}
+
+#[test]
+fn hpcc_loads_a_link_to_95_percent_with_next_to_no_queue() {
+    let config = "fabric = { hosts = 8, leaves = 2, queue = 'trimming' }\ntransport.cc = 'hpcc'\n\
+        workload = { kind = 'incast', hosts = '0,4-7', size = '8MB' }\n\
+        sweep.'transport.lb' = ['ecmp', 'oblivious']";
+    let sandbox = Sandbox::new();
+    let results = sandbox.simulate(config, &[]);
+    for run in results.runs() {
+        let links = results.table(&run, "links.csv");
+        let last_hop = links.iter().find(|link| link.text("to") == "host0").unwrap();
+        assert_near(last_hop.number("utilization"), 0.95, 0.02);
+        // Of a buffer of 29 packets, which only the first windows overflow.
+        assert!(median_queue(&results, &run) < 4.0 * PACKET && run.number("trims") < 4.0 * 29.0);
+    }
 }
 
 #[test]

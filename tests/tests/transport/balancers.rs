@@ -106,6 +106,18 @@ fn reps_tries_no_new_path_while_frozen_and_explores_afterwards() {
 }
 
 #[test]
+fn reps_is_off_a_failed_link_within_100_microseconds() {
+    let (failure, patience) = (Duration::from_micros(200), Duration::from_micros(100));
+    let is_dead = move |leaving: &Leaving| leaving.at >= failure && leaving.path() < 64;
+    let lb = json!({ "name": "reps", "freeze_rtts": 100 });
+    let mut pair = Pair::new(json!({ "lb": lb, "cc": "fixed", "quarantine": false }))
+        .with_link(move |leaving| unless(is_dead(leaving)));
+    pair.transfer(3000);
+    let last_lost = pair.data_sent().filter(|leaving| is_dead(leaving)).last().unwrap();
+    assert!(last_lost.at < failure + patience, "{}", last_lost.at);
+}
+
+#[test]
 fn reps_keeps_many_paths_in_use_when_packets_go_in_bursts() {
     let settings = json!({ "lb": "reps", "cc": "fixed", "burst": 8, "ack_every": 32 });
     let mut pair = Pair::new(settings);
