@@ -55,10 +55,16 @@ impl Cluster {
                 .cure("remove this key: the run uses the switches as they are set up");
             return Err(tree.blame(key, problem));
         }
-        let (ranks, size) = (scenario.jobs[0].schedule.ranks(), self.size);
-        let cause = format!("the workload has {ranks} ranks, and the launcher started {size}");
+        let (ranks, size, is_one) =
+            (real::cast(scenario).len() as u32, self.size, scenario.jobs.len() == 1);
+        let need = match is_one {
+            true => format!("the workload has {ranks} ranks"),
+            false => format!("the jobs take {ranks} processes, one for each of their hosts"),
+        };
+        let cause = format!("{need}, and the launcher started {size}");
         if ranks > size {
-            let cure = format!("start {ranks}, or add --set workload.hosts=0-{}", size - 1);
+            let key = if is_one { "workload.hosts" } else { "workload.NAME.hosts" };
+            let cure = format!("start {ranks}, or add --set {key}=0-{}", size - 1);
             return Err(tree.blame("workload.hosts", Problem::new(cause).cure(cure)));
         }
         Ok((ranks < size).then(|| Problem::new(cause + ": the others stay idle")))

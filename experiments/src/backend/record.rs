@@ -1,13 +1,17 @@
 //! From the flows and the outcome of a run to its record, alike for all back ends.
 
+use std::collections::HashSet;
+
 use spraynet_files::results::{
     Connection, Counters, Flow, FlowTally, Job, Record, Status, Summary,
 };
-use spraynet_sim::{self as sim, Ending, Outcome};
+use spraynet_sim::{self as sim, Ending, Fates, JobId, Outcome};
 use spraynet_transport::Choice;
+use spraynet_transport::units::Duration;
 
 use super::cost::Stopwatch;
 use super::links;
+use crate::config::Workload;
 use crate::experiment::Experiment;
 
 /// `flows.csv` has all the stuck flows.
@@ -16,25 +20,35 @@ const MOST_PROBLEMS: usize = 100;
 pub(super) struct Recorder {
     stopwatch: Stopwatch,
     tally: FlowTally,
+    /// By job.
+    pending: Vec<Pending>,
+}
+
+struct Pending {
+    /// Flows that the job must have, and that were not counted yet.
     unlisted: u64,
+    /// The end of its warm-up.
+    counts_from: Duration,
 }
 
 impl Recorder {
     pub(super) fn new(Experiment { config, scenario, .. }: &Experiment) -> Self {
-        let schedule = &scenario.jobs[0].schedule;
-        let job = Job {
-            name: config.workload.name.clone().unwrap_or_default(),
-            size_bytes: config.workload.size.map(|size| size.0),
-            bus_factor: schedule.bus_factor(),
-            ..Job::default()
-        };
-        let tally = FlowTally::new(vec![job], config.output.flows);
-        Self { stopwatch: Stopwatch::start(), tally, unlisted: schedule.flows() }
+        let (jobs, pending) = config.workload.iter().zip(&scenario.jobs).map(begin).unzip();
+        Self {
+            stopwatch: Stopwatch::start(),
+            tally: FlowTally::new(jobs, config.output.flows),
+            pending,
+        }
     }
 
     pub(super) fn count(&mut self, flows: &[sim::Flow]) {
-        self.unlisted = self.unlisted.saturating_sub(flows.len() as u64);
-        flows.iter().for_each(|one| self.tally.add(flow(one)));
+        for one in flows {
+            let job = &mut self.pending[usize::from(one.job)];
+            job.unlisted = job.unlisted.saturating_sub(1);
+            if one.start.is_none_or(|start| start >= job.counts_from) {
+                self.tally.add(flow(one));
+            }
+        }
     }
 
     /// The record lacks the run's name and swept values.
@@ -46,23 +60,31 @@ impl Recorder {
     ) -> Record {
         let Experiment { config, scenario, warnings, .. } = experiment;
         self.count(&outcome.unfinished);
-        self.tally.add_unlisted(0, self.unlisted);
-        let name =
-            |policy: &Option<Choice>| policy.iter().map(|choice| choice.name.as_str()).collect();
+        for (index, job) in self.pending.iter().enumerate() {
+            self.tally.add_unlisted(index, job.unlisted);
+        }
+        let name = |job: JobId| config.workload[usize::from(job)].name.clone().unwrap_or_default();
+        let about = |(job, problem): &(Option<JobId>, String)| match job {
+            Some(job) if scenario.jobs.len() > 1 => format!("job {}: {problem}", name(*job)),
+            _ => problem.clone(),
+        };
+        let problems: Vec<_> = outcome.problems.iter().map(about).collect();
         let connection = |(number, watched): (u64, &sim::Watched)| Connection {
             number,
+            job: name(watched.job),
             src: Some(watched.src),
             dst: Some(watched.dst),
-            peer: format!("host{}", scenario.jobs[0].hosts[watched.dst as usize]),
+            peer: format!(
+                "host{}",
+                scenario.jobs[usize::from(watched.job)].hosts[watched.dst as usize]
+            ),
             ..Connection::measured(&watched.totals, &watched.history)
         };
         let mut record = Record {
             summary: Summary {
                 backend: backend.to_owned(),
-                lb: name(&config.transport.lb),
-                cc: name(&config.transport.cc),
                 warnings: warnings.iter().map(|warning| warning.cause().to_owned()).collect(),
-                ..summary(outcome)
+                ..summary(outcome, &problems)
             },
             config: config.to_json(),
             links: links::rows(scenario.fabric.topology(), &outcome.links),
@@ -80,17 +102,77 @@ impl Recorder {
         }
         links::add_series(&mut record, &outcome.series, config.output.uplinks);
         self.tally.finish(&mut record, "output.flows");
-        record.summary.jobs[0].counters = Some(record.summary.counters);
+        complete_jobs(&mut record.summary, outcome);
+        if outcome.ending == Ending::Done {
+            let jobs = record.summary.jobs.iter().zip(&scenario.jobs);
+            let warnings: Vec<_> =
+                jobs.filter_map(|job| hindsight(job, outcome.ended_at)).collect();
+            record.summary.warnings.extend(warnings);
+        }
         record.summary.measurements = self.stopwatch.stop();
         record
     }
 }
 
-fn summary(outcome: &Outcome) -> Summary {
-    let groups = outcome.problems.chunk_by(|a, b| a == b);
-    let line = |same: &[(_, String)]| match same.len() {
-        1 => same[0].1.clone(),
-        count => format!("{} ({count} such flows)", same[0].1),
+fn begin((keys, job): (&Workload, &sim::Job)) -> (Job, Pending) {
+    let name = |policy: &Option<Choice>| policy.iter().map(|it| it.name.as_str()).collect();
+    let (schedule, transport) = (&job.schedule, job.profile.settings());
+    let row = Job {
+        name: keys.name.clone().unwrap_or_default(),
+        size_bytes: keys.size.map(|size| size.0),
+        background: job.is_background,
+        open_loop: schedule.is_open_loop(),
+        lb: name(&transport.lb),
+        cc: name(&transport.cc),
+        bus_factor: schedule.bus_factor(),
+        ..Job::default()
+    };
+    let unlisted = if row.background || row.open_loop { 0 } else { schedule.flows() };
+    (row, Pending { unlisted, counts_from: job.start + keys.warmup.unwrap_or_default() })
+}
+
+/// Gives each job its counters, and the run the names of their policies.
+fn complete_jobs(summary: &mut Summary, outcome: &Outcome) {
+    let is_alone = outcome.jobs.len() == 1;
+    for (job, totals) in summary.jobs.iter_mut().zip(&outcome.jobs) {
+        let Fates { drops, trims, marks } = totals.fates.unwrap_or_default();
+        let own = Counters { drops, trims, marks, ..Counters::of_transport(totals.counters) };
+        job.counters = Some(if is_alone { summary.counters } else { own });
+        job.lacks_fabric_counts = !is_alone && totals.fates.is_none();
+    }
+    let names = |policy: fn(&Job) -> &str| {
+        let mut seen = HashSet::new();
+        let all = summary.jobs.iter().filter(|job| !job.background).map(policy);
+        all.filter(|&name| seen.insert(name)).collect::<Vec<_>>().join("/")
+    };
+    (summary.lb, summary.cc) = (names(|job| &job.lb), names(|job| &job.cc));
+}
+
+/// A warning if a job of a finished run did less than it seems to.
+fn hindsight((row, job): (&Job, &sim::Job), ended_at: Duration) -> Option<String> {
+    let (name, end) = (&row.name, ended_at.as_micros());
+    let own_end = row.figures.makespan_us.map(|it| job.start.as_micros() + it);
+    match (row.background, row.open_loop, row.figures.flows) {
+        (true, _, 0) => Some(format!(
+            "the background job `{name}` sent nothing before the run ended, at {end:.1}us"
+        )),
+        (true, false, flows) if flows == job.schedule.flows() && own_end? < end => Some(format!(
+            "the background job `{name}` was done at {:.1}us, and the others at {end:.1}us; \
+             kinds such as \"poisson\" go on to the end",
+            own_end?
+        )),
+        (false, true, 0) => {
+            Some(format!("no flow of `{name}` arrived; raise its `duration` or its load"))
+        }
+        _ => None,
+    }
+}
+
+fn summary(outcome: &Outcome, problems: &[String]) -> Summary {
+    let groups = problems.chunk_by(|a, b| a == b);
+    let line = |same: &[String]| match same.len() {
+        1 => same[0].clone(),
+        count => format!("{} ({count} such flows)", same[0]),
     };
     let mut problems: Vec<_> = groups.clone().take(MOST_PROBLEMS).map(line).collect();
     let unlisted: usize = groups.skip(MOST_PROBLEMS).map(<[_]>::len).sum();
@@ -101,7 +183,8 @@ fn summary(outcome: &Outcome) -> Summary {
         problems.insert(0, format!("interrupted at {:.1}us", outcome.ended_at.as_micros()));
     }
     let Outcome { drops, trims, marks, .. } = *outcome;
-    let counters = outcome.jobs[0].counters;
+    let mut counters = spraynet_transport::Counters::default();
+    outcome.jobs.iter().for_each(|job| counters += job.counters);
     Summary {
         status: match outcome.ending {
             Ending::Done => Status::Ok,

@@ -10,11 +10,11 @@ use crate::experiment::Experiment;
 
 pub(super) fn run(experiment: &Experiment, mut observe: impl Observer) -> Result<Record, Problem> {
     let mut recorder = Recorder::new(experiment);
-    let all_bytes = experiment.scenario.jobs[0].schedule.bytes().max(1);
+    let all_bytes = experiment.scenario.bytes().max(1);
     let simulation = Simulation::new(experiment.scenario.clone()).map_err(Problem::new)?;
     let outcome = simulation.run(|progress| {
         recorder.count(progress.finished);
-        observe(progress.delivered_bytes as f64 / all_bytes as f64)
+        observe((progress.delivered_bytes as f64 / all_bytes as f64).min(1.0))
     });
     Ok(recorder.finish("sim", experiment, &outcome))
 }

@@ -61,7 +61,21 @@ pub(crate) static WORKLOAD: Forms = Forms {
             summary: "Each host of the first half sends to its match in the second.",
             keys: "size",
         },
-        Form { kind: Some("incast"), summary: "Many hosts send to one.", keys: "size senders" },
+        Form {
+            kind: Some("incast"),
+            summary: "Many hosts send to one, once or every period.",
+            keys: "size senders period duration",
+        },
+        Form {
+            kind: Some("poisson"),
+            summary: "Flows between random hosts arrive at random, at a given load.",
+            keys: "cdf size load duration warmup",
+        },
+        Form {
+            kind: Some("on-off"),
+            summary: "Each host sends bursts to random others, with pauses between them.",
+            keys: "on off duration",
+        },
         Form {
             kind: Some("allreduce"),
             summary: "An all-reduce of one buffer per rank.",
@@ -70,7 +84,7 @@ pub(crate) static WORKLOAD: Forms = Forms {
     ],
     file: Form {
         kind: None,
-        summary: "A connection matrix in htsim's .cm format.",
+        summary: "A connection matrix in htsim's .cm format, or an ns-3 flow file.",
         keys: "start_unit trigger_delay",
     },
 };
@@ -131,6 +145,7 @@ impl Forms {
 /// What setting a `kind` or a `file` from a flag or a sweep does to the rest of that table: the
 /// keys that the new form has no use for go, unless they too were given on the command line.
 pub(crate) struct FormChange {
+    key: Key,
     forms: &'static Forms,
     to: &'static Form,
 }
@@ -140,20 +155,24 @@ impl FormChange {
         let forms = [&FABRIC, &WORKLOAD]
             .into_iter()
             .find_map(|forms| key_within(forms, &assignment.key).map(|key| (forms, key)));
+        let key = assignment.key.clone();
         match forms? {
-            (forms, "file") => Some(Self { forms, to: &forms.file }),
-            (forms, "kind") => Some(Self { forms, to: forms.named(&assignment.node)? }),
+            (forms, "file") => Some(Self { key, forms, to: &forms.file }),
+            (forms, "kind") => Some(Self { key, forms, to: forms.named(&assignment.node)? }),
             _ => None,
         }
     }
 
     /// Whether a swept `key`, written at `place`, goes too.
-    pub(crate) fn outdates(&self, key: &Key, place: &Place) -> bool {
-        key_within(self.forms, key).is_some_and(|key| self.removes(key, place))
+    pub(crate) fn outdates(&self, config: &Node, key: &Key, place: &Place) -> bool {
+        table_of(config, key) == table_of(config, &self.key)
+            && key_within(self.forms, key).is_some_and(|key| self.removes(key, place))
     }
 
     pub(crate) fn clear_way(&self, config: &mut Node) {
-        for table in config.child_mut(self.forms.table).map_or(&mut [][..], Node::items_mut) {
+        let Some(steps) = table_of(config, &self.key) else { return };
+        let tables = steps.iter().try_fold(config, |node, step| node.child_mut(step));
+        for table in tables.map_or(&mut [][..], Node::items_mut) {
             table.remove(|entry| self.removes(&entry.key, &entry.place));
         }
     }
@@ -161,6 +180,12 @@ impl FormChange {
     fn removes(&self, key: &str, place: &Place) -> bool {
         !place.is_argument() && self.forms.is_foreign(self.to, key)
     }
+}
+
+/// The steps to the table that has `key`, which tell one job from another.
+fn table_of(config: &Node, key: &Key) -> Option<Vec<String>> {
+    let Key(mut steps) = config.spell_out(key).ok()?;
+    steps.pop().map(|_| steps)
 }
 
 /// The last step of `TABLE.KEY` or `TABLE.NAME.KEY`.

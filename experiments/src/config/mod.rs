@@ -7,6 +7,7 @@ mod endpoint;
 mod fabric;
 mod forms;
 mod hosts;
+mod jobs;
 mod unbuilt;
 mod workload;
 
@@ -18,6 +19,7 @@ pub(crate) use endpoint::{Endpoint, EndpointOptions, Tables};
 pub(crate) use fabric::*;
 pub(crate) use forms::{FABRIC, FormChange, Forms, WORKLOAD};
 pub(crate) use hosts::HostList;
+pub(crate) use jobs::job_views;
 pub(crate) use workload::*;
 
 /// One run.
@@ -26,7 +28,8 @@ pub(crate) use workload::*;
 pub(crate) struct Config {
     pub(crate) seed: u64,
     pub(crate) fabric: Fabric,
-    pub(crate) workload: Workload,
+    /// At least one.
+    pub(crate) workload: Vec<Workload>,
     pub(crate) transport: Settings,
     pub(crate) datapath: spraynet_datapath::Settings,
     pub(crate) fault: Vec<Fault>,
@@ -41,7 +44,7 @@ impl Default for Config {
         Self {
             seed: 1,
             fabric: Fabric::default(),
-            workload: Workload::default(),
+            workload: vec![Workload::default()],
             transport: Settings::default(),
             datapath: spraynet_datapath::Settings::default(),
             fault: Vec::new(),
@@ -54,20 +57,36 @@ impl Default for Config {
 impl Config {
     /// Also gives `tree` the shape of these types, so that their keys can be blamed in it.
     pub(crate) fn read(tree: &mut Node) -> Result<Self, Problem> {
-        if let Some(workload) = tree.child_mut("workload") {
-            match workload.items() {
-                [only] => *workload = only.clone(),
-                [_, second, ..] => return Err(unbuilt::several_jobs(second)),
-                [] => {}
-            }
-        }
+        jobs::list(tree)?;
         if let Some(faults) = tree.child_mut("fault") {
             faults.value = Value::List(faults.items().to_vec());
         }
-        unbuilt::refuse(tree)?;
+        for view in job_views(tree) {
+            unbuilt::refuse(&view)?;
+            WORKLOAD.check(&view)?;
+        }
         FABRIC.check(tree)?;
-        WORKLOAD.check(tree)?;
-        tree.read()
+        let config = tree.read()?;
+        // So that `workload.KEY` finds the key of a lone job.
+        if let Some(workload) = tree.child_mut("workload").filter(|it| it.items().len() == 1) {
+            *workload = workload.items()[0].clone();
+        }
+        Ok(config)
+    }
+
+    /// The job's own, or else the one that jobs share.
+    pub(crate) fn transport_of<'a>(&'a self, job: &'a Workload) -> &'a Settings {
+        job.transport.as_ref().unwrap_or(&self.transport)
+    }
+
+    /// As [`transport_of`](Self::transport_of) the job of this index, to change it.
+    pub(crate) fn transport_mut(&mut self, job: usize) -> &mut Settings {
+        self.workload[job].transport.as_mut().unwrap_or(&mut self.transport)
+    }
+
+    /// Of a packet of any job.
+    pub(crate) fn largest_payload(&self) -> u32 {
+        self.workload.iter().map(|job| self.transport_of(job).payload()).max().unwrap_or_default()
     }
 
     /// As `config.json` has it, without the keys that are unset.
@@ -77,6 +96,9 @@ impl Config {
             .into_iter()
             .flat_map(|tables| tables.values_mut())
             .for_each(drop_nulls);
+        if self.workload.len() == 1 {
+            json["workload"] = json["workload"][0].take();
+        }
         json
     }
 }

@@ -6,11 +6,6 @@ use spraynet_files::config::{Key, Node, Problem, Value};
 
 const KEYS: &[&str] = &[
     "host",
-    "workload.start",
-    "workload.transport",
-    "workload.cdf",
-    "workload.load",
-    "workload.duration",
     "workload.window",
     "workload.skew",
     "workload.graph",
@@ -19,14 +14,11 @@ const KEYS: &[&str] = &[
 ];
 
 /// A key, its values that are not supported, and the cure.
-const VALUES: &[(&str, &[&str], &str)] = &[
-    (
-        "workload.kind",
-        &["poisson", "stream", "alltoall", "allgather", "reducescatter", "broadcast", "reduce"],
-        "use \"permutation\", \"incast\" or \"allreduce\", or list the flows in a .cm file",
-    ),
-    ("workload.background", &["true"], "remove the key"),
-];
+const VALUES: &[(&str, &[&str], &str)] = &[(
+    "workload.kind",
+    &["stream", "alltoall", "allgather", "reducescatter", "broadcast", "reduce"],
+    "use \"permutation\", \"incast\" or \"allreduce\", or list the flows in a .cm file",
+)];
 
 pub(super) fn refuse(config: &Node) -> Result<(), Problem> {
     let find = |key: &str| config.get(&Key::from(key).0);
@@ -50,10 +42,6 @@ pub(super) fn refuse(config: &Node) -> Result<(), Problem> {
         }
         _ => Ok(()),
     }
-}
-
-pub(super) fn several_jobs(second: &Node) -> Problem {
-    unsupported("more than one workload", second).cure("keep one, or list all flows in a .cm file")
 }
 
 fn unsupported(what: &str, node: &Node) -> Problem {

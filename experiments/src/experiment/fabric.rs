@@ -13,7 +13,7 @@ const DEFAULT_ALPHA: f64 = 1.0;
 
 impl Draft<'_> {
     pub(super) fn fabric(&mut self, topology: Arc<Topology>) -> Result<Fabric, Problem> {
-        let (asked, payload) = (switching(&self.config.fabric), self.config.transport.payload());
+        let (asked, payload) = (switching(&self.config.fabric), self.config.largest_payload());
         let build = |switching: Switching| {
             let key = format!("{topology:p} {switching:?} {payload}");
             let make = || Fabric::new(topology.clone(), switching, payload);

@@ -4,6 +4,7 @@ use spraynet_files::config::Source;
 use spraynet_sim::topology::looks_like_topo;
 use spraynet_traces::htsim::looks_like_matrix;
 use spraynet_traces::logs::Tool;
+use spraynet_traces::traffic::{looks_like_cdf, looks_like_flows};
 
 /// What a file is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,6 +14,8 @@ pub(crate) enum Format {
     NcclTests,
     Imb,
     UcxPerftest,
+    Ns3Flows,
+    Cdf,
     /// Or nothing that can be read.
     Config,
 }
@@ -32,6 +35,8 @@ const FORMATS: &[Row] = &[
     (Format::NcclTests, "nccl-tests", "a log of nccl-tests", None, |text| Tool::NcclTests.wrote(text)),
     (Format::Imb, "imb", "a log of Intel MPI Benchmarks", None, |text| Tool::Imb.wrote(text)),
     (Format::UcxPerftest, "ucx-perftest", "a log of ucx_perftest", None, |text| Tool::UcxPerftest.wrote(text)),
+    (Format::Ns3Flows, "ns3-flows", "an ns-3 flow file", WORKLOAD, looks_like_flows),
+    (Format::Cdf, "cdf", "a flow-size CDF", Some("workload.cdf"), looks_like_cdf),
     (Format::Config, "spraynet-config", "a config", None, |_| true),
 ];
 

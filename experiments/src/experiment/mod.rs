@@ -3,9 +3,12 @@
 
 mod fabric;
 mod faults;
+mod flow_file;
 mod formats;
 mod inputs;
+mod jobs;
 mod topology;
+mod traffic;
 mod workload;
 
 use std::fmt::Display;
@@ -15,14 +18,16 @@ use spraynet_datapath::Error;
 use spraynet_files::config::{Key, Node, Problem, Source};
 use spraynet_sim::{Fabric, Job, Scenario};
 use spraynet_traces::htsim::Matrix;
+use spraynet_traces::traffic::FlowFile;
 use spraynet_transport::packet::MAX_SPAN;
 use spraynet_transport::units::Bytes;
 use spraynet_transport::{Network, Profile, Registry, Rng, Settings};
 
-use crate::config::Config;
+use crate::config::{Config, Workload};
 pub(crate) use formats::Format;
 use inputs::{Inputs, Memo};
 pub(crate) use inputs::{LARGEST_INPUT, in_file, warnings_of};
+use workload::WorkloadFile;
 
 /// One run, ready to start.
 pub(crate) struct Experiment {
@@ -30,8 +35,8 @@ pub(crate) struct Experiment {
     pub(crate) config: Config,
     pub(crate) scenario: Scenario,
     pub(crate) warnings: Vec<Problem>,
-    /// `[transport]` before its defaults were filled in, which on real hosts depend on the host.
-    pub(crate) asked_transport: Settings,
+    /// Each job's transport before its defaults were filled in, which on real hosts depend on the host.
+    pub(crate) asked_transports: Vec<Settings>,
     /// What the user wrote, for the places of problems.
     pub(crate) tree: Node,
 }
@@ -43,14 +48,15 @@ pub(crate) struct Builder<'a> {
     pub(crate) default_mtu: fn(&Config) -> Option<Bytes>,
     inputs: Inputs,
     matrices: Memo<Arc<Matrix>>,
+    flow_files: Memo<Arc<FlowFile>>,
     topologies: Memo<topology::Shape>,
     fabrics: Memo<Fabric>,
 }
 
 impl<'a> Builder<'a> {
     pub(crate) fn new(registry: &'a Registry) -> Self {
-        let (inputs, matrices, topologies, fabrics) = Default::default();
-        Self { registry, default_mtu: |_| None, inputs, matrices, topologies, fabrics }
+        let (inputs, matrices, flow_files, topologies, fabrics) = Default::default();
+        Self { registry, default_mtu: |_| None, inputs, matrices, flow_files, topologies, fabrics }
     }
 
     /// For stored configs, on a host that has only the name and text of their files.
@@ -58,11 +64,18 @@ impl<'a> Builder<'a> {
         Self { inputs: Inputs::stored(files), ..Self::new(registry) }
     }
 
-    pub(crate) fn build(&self, tree: &Node) -> Result<Experiment, Problem> {
-        let mut tree = tree.clone();
+    pub(crate) fn build(&self, written: &Node) -> Result<Experiment, Problem> {
+        let mut tree = written.clone();
         let mut config = Config::read(&mut tree)?;
-        config.transport.mtu = config.transport.mtu.or((self.default_mtu)(&config));
-        Draft { shared: self, tree, config, warnings: Vec::new() }.finish()
+        let default_mtu = (self.default_mtu)(&config);
+        for job in 0..config.workload.len() {
+            let transport = config.transport_mut(job);
+            transport.mtu = transport.mtu.or(default_mtu);
+        }
+        let (job, job_index, warnings) = Default::default();
+        let mut draft = Draft { shared: self, tree, config, job, job_index, warnings };
+        draft.warn_of_unused_transport(written);
+        draft.finish()
     }
 
     /// The files that were read, each with the name that the stored configs give it.
@@ -77,6 +90,9 @@ struct Draft<'a> {
     /// What the user wrote, for the places of problems.
     tree: Node,
     config: Config,
+    /// Within [`each_job`](Self::each_job), the one being built and its place in the config.
+    job: Workload,
+    job_index: usize,
     warnings: Vec<Problem>,
 }
 
@@ -93,36 +109,54 @@ impl Draft<'_> {
         if let Err(Error::Setting { key, message, .. }) = self.config.datapath.check() {
             return Err(self.blame(&key, &message));
         }
-        let asked_transport = self.config.transport.clone();
-        let file = self.matrix()?;
-        let topology = self.topology(file.as_ref().map(|file| file.matrix.nodes))?;
-        let (schedule, hosts) = self.workload(file.as_ref(), topology.hosts())?;
+        let asked = |job| self.config.transport_of(job).clone();
+        let asked_transports: Vec<_> = self.config.workload.iter().map(asked).collect();
+        let files = self.each_job(Self::file)?;
+        let topology = self.topology(self.wanted_hosts(&files))?;
         let mut faults = self.faults(&topology)?;
-        if let Some(file) = &file {
+        for file in files.iter().flatten().filter_map(WorkloadFile::matrix) {
             faults.extend(faults::failures(file, &topology)?);
         }
         let fabric = self.fabric(topology)?;
-        let profile = Arc::new(self.profile(&fabric)?);
-        if file.is_some() {
-            self.config.workload.trigger_delay.get_or_insert(fabric.least_latency());
-        }
+        let jobs = self.each_job(|draft| {
+            let index = draft.job_index;
+            draft.build_job(files[index].as_ref(), &asked_transports[index], &fabric)
+        })?;
+        self.tell_jobs_apart()?;
         let scenario = Scenario {
             fabric,
             faults,
-            jobs: vec![Job {
-                trigger_delay: self.config.workload.trigger_delay,
-                ..Job::new(schedule, hosts, profile)
-            }],
+            jobs,
             seed: self.config.seed,
             watched_connections: self.config.output.connections,
         };
         scenario.check().map_err(|error| self.blame(error.key, &error.message))?;
         let Self { config, warnings, tree, .. } = self;
-        Ok(Experiment { config, scenario, warnings, asked_transport, tree })
+        Ok(Experiment { config, scenario, warnings, asked_transports, tree })
     }
 
-    fn profile(&mut self, fabric: &Fabric) -> Result<Profile, Problem> {
-        let settings = &self.config.transport;
+    fn build_job(
+        &mut self,
+        file: Option<&WorkloadFile>,
+        transport: &Settings,
+        fabric: &Fabric,
+    ) -> Result<Job, Problem> {
+        let (schedule, hosts) = self.workload(file, fabric.topology())?;
+        let profile = Arc::new(self.profile(transport, fabric)?);
+        if file.and_then(WorkloadFile::matrix).is_some() {
+            self.job.trigger_delay.get_or_insert(fabric.least_latency());
+        }
+        let job = Job {
+            start: self.job.start,
+            is_background: *self.job.background.get_or_insert(false),
+            trigger_delay: self.job.trigger_delay,
+            ..Job::new(schedule, hosts, profile)
+        };
+        job.check(fabric.topology().hosts()).map_err(|it| self.blame(it.key, &it.message))?;
+        Ok(job)
+    }
+
+    fn profile(&mut self, settings: &Settings, fabric: &Fabric) -> Result<Profile, Problem> {
         let profile = Profile::new(settings, self.shared.registry, fabric.network())
             .map_err(|error| self.blame(&format!("transport.{}", error.key), &error.message))?;
         let payload = Bytes(settings.payload().into());
@@ -142,7 +176,8 @@ impl Draft<'_> {
                 self.tree.blame("transport.mtu", Problem::new(cause).cure("raise transport.mtu")),
             );
         }
-        self.config.transport = profile.settings().clone();
+        *self.job.transport.as_mut().unwrap_or(&mut self.config.transport) =
+            profile.settings().clone();
         Ok(profile)
     }
 
@@ -151,12 +186,20 @@ impl Draft<'_> {
         let problem = self.tree.blame(key, Problem::new(format!("{key}: {message}")));
         match self.tree.get(&Key::from(key).0) {
             Some(_) => problem,
+            // With several jobs, a key of theirs is in no one place.
+            None if self.tree.child("workload").is_some_and(|jobs| jobs.items().len() > 1) => {
+                problem
+            }
             None => problem.cure(format!("`{key}` has its default here; set it in the config")),
         }
     }
 
     fn rng(&self, stream: Stream) -> Rng {
         // Counted from the top, clear of the simulator's own streams.
-        Rng::new(self.config.seed).derive(u64::MAX - stream as u64)
+        let rng = Rng::new(self.config.seed).derive(u64::MAX - stream as u64);
+        match stream {
+            Stream::Workload if self.job_index > 0 => rng.derive(self.job_index as u64),
+            _ => rng,
+        }
     }
 }

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use spraynet_files::config::{Problem, Source};
+use spraynet_sim::topology::Topology;
 use spraynet_traces::htsim::{Matrix, StartUnit, parse_matrix};
 use spraynet_traces::{Schedule, WorkloadError, bisection, incast, permutation, ring_allreduce};
-use spraynet_transport::units::Bytes;
+use spraynet_transport::units::{Bytes, Rate};
 
-use super::inputs::{Format, in_file, warnings_of};
+use super::flow_file::Ns3File;
+use super::inputs::{Format, Input, in_file, warnings_of};
+use super::traffic::link_rates;
 use super::{Draft, Stream};
 use crate::config::{HostList, WorkloadKind};
 
@@ -19,31 +22,65 @@ pub(super) struct MatrixFile {
     pub(super) source: Arc<Source>,
 }
 
+/// A job's `file`, read.
+pub(super) enum WorkloadFile {
+    Matrix(MatrixFile),
+    Ns3(Ns3File),
+}
+
+impl WorkloadFile {
+    pub(super) fn matrix(&self) -> Option<&MatrixFile> {
+        if let Self::Matrix(file) = self { Some(file) } else { None }
+    }
+
+    /// How many it is made for.
+    fn hosts(&self) -> u32 {
+        match self {
+            Self::Matrix(file) => file.matrix.nodes,
+            Self::Ns3(file) => file.flows.nodes(),
+        }
+    }
+}
+
 impl Draft<'_> {
-    /// The workload's file, if it has one. It comes first, since it can size the fabric.
-    pub(super) fn matrix(&mut self) -> Result<Option<MatrixFile>, Problem> {
-        let workload = &mut self.config.workload;
-        let Some(path) = &workload.file else { return Ok(None) };
+    /// The job's file, if it has one. It comes first, since it can size the fabric.
+    pub(super) fn file(&mut self) -> Result<Option<WorkloadFile>, Problem> {
+        let Some(path) = &self.job.file else { return Ok(None) };
         let input = self.shared.inputs.open(&self.tree, path, Format::Matrix)?;
-        let (source, unit) = (input.source.clone(), workload.start_unit);
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        self.job.name.get_or_insert(stem);
+        self.job.file = Some(input.stored_path());
+        Ok(Some(match input.format {
+            Format::Ns3Flows => WorkloadFile::Ns3(self.ns3_file(&input)?),
+            _ => WorkloadFile::Matrix(self.matrix(&input)?),
+        }))
+    }
+
+    /// For a fabric that has no size of its own: room for all jobs, if any has a file.
+    pub(super) fn wanted_hosts(&self, files: &[Option<WorkloadFile>]) -> Option<u32> {
+        let of_files = files.iter().flatten().map(WorkloadFile::hosts).max()?;
+        let listed = self.config.workload.iter().flat_map(|job| &job.hosts).flat_map(|it| &it.0);
+        Some(listed.fold(of_files, |hosts, &host| hosts.max(host + 1)))
+    }
+
+    fn matrix(&mut self, input: &Input) -> Result<MatrixFile, Problem> {
+        let (source, unit) = (input.source.clone(), self.job.start_unit);
         let matrix = self.shared.matrices.get(format!("{unit:?} {}", input.name), || {
             parse_matrix(source.text(), unit).map(Arc::new).map_err(|error| in_file(&source, error))
         })?;
         self.warnings.extend(warnings_of(&source, &matrix.warnings));
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        workload.name.get_or_insert(stem);
-        workload.start_unit.get_or_insert(StartUnit::Us);
-        workload.file = Some(input.stored_path());
-        Ok(Some(MatrixFile { matrix, source }))
+        self.job.start_unit.get_or_insert(StartUnit::Us);
+        Ok(MatrixFile { matrix, source })
     }
 
-    /// The schedule, and the host of each of its ranks.
+    /// The job's schedule, and the host of each of its ranks.
     pub(super) fn workload(
         &mut self,
-        file: Option<&MatrixFile>,
-        fabric_hosts: u32,
+        file: Option<&WorkloadFile>,
+        topology: &Topology,
     ) -> Result<(Schedule, Vec<u32>), Problem> {
-        let chosen = self.config.workload.hosts.take();
+        let fabric_hosts = topology.hosts();
+        let chosen = self.job.hosts.take();
         let is_chosen = chosen.is_some();
         let mut hosts = chosen.map_or_else(|| (0..fabric_hosts).collect(), |chosen| chosen.0);
         if let Some(absent) = hosts.iter().find(|&&host| host >= fabric_hosts) {
@@ -51,10 +88,11 @@ impl Draft<'_> {
             let problem = Problem::new(cause).cure(format!("use hosts 0-{}", fabric_hosts - 1));
             return Err(self.tree.blame("workload.hosts", problem));
         }
-        self.config.workload.hosts = Some(HostList(hosts.clone()));
+        self.job.hosts = Some(HostList(hosts.clone()));
         let schedule = match file {
-            Some(file) => self.fit(file, hosts.len() as u32, is_chosen)?,
-            None => self.generate(hosts.len() as u32)?,
+            Some(WorkloadFile::Matrix(file)) => self.fit(file, hosts.len() as u32, is_chosen)?,
+            Some(WorkloadFile::Ns3(file)) => file.schedule(topology, hosts.len() as u32)?,
+            None => self.generate(link_rates(topology, &hosts))?,
         };
         hosts.truncate(schedule.ranks() as usize);
         Ok((schedule, hosts))
@@ -81,22 +119,38 @@ impl Draft<'_> {
         Ok(file.matrix.schedule.clone())
     }
 
-    fn generate(&mut self, ranks: u32) -> Result<Schedule, Problem> {
-        let seed = self.rng(Stream::Workload).next_u64();
-        let workload = &mut self.config.workload;
-        let bytes = workload.size.get_or_insert(DEFAULT_SIZE).0;
-        let (name, schedule) = match workload.kind.get_or_insert_default() {
-            WorkloadKind::Permutation => ("permutation", permutation(ranks, bytes, seed)),
-            WorkloadKind::Bisection => ("bisection", bisection(ranks, bytes)),
+    /// `rates` has the link rate of each rank.
+    fn generate(&mut self, rates: Vec<Rate>) -> Result<Schedule, Problem> {
+        let kind = *self.job.kind.get_or_insert_default();
+        let name = serde_json::to_value(kind).ok().and_then(|it| it.as_str().map(str::to_owned));
+        self.job.name = self.job.name.take().or(name);
+        let (ranks, seed) = (rates.len() as u32, self.rng(Stream::Workload).next_u64());
+        let schedule = match kind {
+            WorkloadKind::Permutation => permutation(ranks, self.size(), seed),
+            WorkloadKind::Bisection => bisection(ranks, self.size()),
             WorkloadKind::Incast => {
-                ("incast", incast(ranks, *workload.senders.get_or_insert(ranks - 1), bytes))
+                let (senders, bytes) = (*self.job.senders.get_or_insert(ranks - 1), self.size());
+                match (self.job.period, self.job.duration) {
+                    (Some(period), _) => {
+                        return self.periodic_incast(&rates, senders, bytes, period);
+                    }
+                    (None, Some(_)) => {
+                        let problem = Problem::new(
+                            "`duration` applies only to an incast that repeats",
+                        )
+                        .cure("add a period such as period = \"1ms\", or remove `duration`");
+                        return Err(self.tree.blame("workload.duration", problem));
+                    }
+                    (None, None) => incast(ranks, senders, bytes),
+                }
             }
+            WorkloadKind::Poisson => return self.poisson(rates),
+            WorkloadKind::OnOff => return self.on_off(rates),
             WorkloadKind::Allreduce => {
-                workload.algorithm.get_or_insert_default();
-                ("allreduce", ring_allreduce(ranks, bytes, workload.ring.as_deref()))
+                self.job.algorithm.get_or_insert_default();
+                ring_allreduce(ranks, self.size(), self.job.ring.as_deref())
             }
         };
-        workload.name.get_or_insert_with(|| name.to_owned());
         schedule.map_err(|error| {
             let problem = self.blame(&format!("workload.{}", error.key()), &error);
             match error {
@@ -106,5 +160,9 @@ impl Draft<'_> {
                 _ => problem,
             }
         })
+    }
+
+    fn size(&mut self) -> u64 {
+        self.job.size.get_or_insert(DEFAULT_SIZE).0
     }
 }

@@ -125,7 +125,7 @@ impl Sweep {
             return Ok(());
         }
         if let Some(change) = FormChange::by(set) {
-            self.axes.retain(|axis| !change.outdates(&axis.key, &axis.place));
+            self.axes.retain(|axis| !change.outdates(&self.base, &axis.key, &axis.place));
             change.clear_way(&mut self.base);
         }
         set.apply(&mut self.base)

@@ -173,7 +173,13 @@ impl Node {
                             rest = after;
                             index
                         }
-                        (None, [only]) if after.is_empty() || only.entry(step).is_some() => 0,
+                        (None, [only])
+                            if after.is_empty()
+                                || step == "transport"
+                                || only.entry(step).is_some() =>
+                        {
+                            0
+                        }
                         (None, _) => return Err(no_such_item(&spelt, step, items)),
                     };
                     spelt.0.push(index.to_string());

@@ -8,6 +8,8 @@ use spraynet_transport::{PathHistory, PathStats};
 pub struct Connection {
     /// Tells it from the others of its run, which may join the same ranks.
     pub number: u64,
+    /// The name of the job whose ranks these are. Empty for a process of a real job.
+    pub job: String,
     /// The sending rank, if known.
     pub src: Option<u32>,
     /// The receiving rank, if known.

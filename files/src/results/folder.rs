@@ -31,6 +31,8 @@ pub enum FigureFile {
     Queues,
     /// The distribution of completion times.
     Completion,
+    /// Slowdown against flow size.
+    Slowdowns,
     /// Bytes per path.
     Paths,
     /// Bytes, round trips, marks and resends per path over time.
@@ -41,7 +43,8 @@ pub enum FigureFile {
 
 impl FigureFile {
     /// In the order of the report.
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
+        Self::Slowdowns,
         Self::Utilization,
         Self::Queues,
         Self::Completion,
@@ -56,6 +59,7 @@ impl FigureFile {
             Self::Utilization => "utilization.svg",
             Self::Queues => "queues.svg",
             Self::Completion => "completion.svg",
+            Self::Slowdowns => "slowdowns.svg",
             Self::Paths => "paths.svg",
             Self::PathSeries => "path_series.svg",
             Self::Processes => "processes.svg",

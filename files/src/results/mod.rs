@@ -10,6 +10,7 @@ mod quantiles;
 mod read;
 mod record;
 mod run_files;
+mod slowdowns;
 mod stats;
 mod summary;
 mod tables;
@@ -19,9 +20,10 @@ mod tests;
 
 pub use connection::{Connection, PathUse};
 pub use folder::{FORMAT_VERSION, FigureFile, FolderError, ResultFolder, claim_new_folder};
-pub use quantiles::{CurvePoint, EXACT_SAMPLES};
+pub use quantiles::CurvePoint;
 pub use read::{StoredFolder, StoredRun};
 pub use record::{Flow, Link, LinkSeries, Record, Series};
+pub use slowdowns::SizeClass;
 pub use stats::StatsFolder;
 pub use summary::{
     Counters, Datapath, Figures, Job, Measurements, Process, Status, Summary, run_id, safe_name,

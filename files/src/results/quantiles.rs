@@ -3,7 +3,7 @@
 use hdrhistogram::Histogram;
 
 /// Up to this many values, quantiles are exact. Beyond it they are right within 0.1%.
-pub const EXACT_SAMPLES: usize = 2_000_000;
+pub(super) const EXACT_SAMPLES: usize = 2_000_000;
 
 const CURVE_STEPS: u64 = 200;
 
@@ -17,8 +17,9 @@ pub struct CurvePoint {
 }
 
 /// Values in millionths of their unit. The count, mean and maximum are always exact.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct Samples {
+    most_exact: usize,
     exact: Vec<u64>,
     histogram: Option<Histogram<u64>>,
     count: u64,
@@ -29,11 +30,15 @@ pub(super) struct Samples {
 impl Samples {
     pub(super) const PER_UNIT: f64 = 1e6;
 
+    pub(super) fn exact_up_to(most_exact: usize) -> Self {
+        Self { most_exact, exact: Vec::new(), histogram: None, count: 0, sum: 0, max: 0 }
+    }
+
     pub(super) fn add(&mut self, value: u64) {
         self.count += 1;
         self.sum += u128::from(value);
         self.max = self.max.max(value);
-        if self.histogram.is_none() && self.exact.len() < EXACT_SAMPLES {
+        if self.histogram.is_none() && self.exact.len() < self.most_exact {
             return self.exact.push(value);
         }
         let histogram = self.histogram.get_or_insert_with(|| {
@@ -60,9 +65,10 @@ impl Samples {
         (self.count > 0).then(|| self.max as f64 / Self::PER_UNIT)
     }
 
-    pub(super) fn p99(&mut self) -> Option<f64> {
+    /// The value of rank ceil(`percent` / 100 n).
+    pub(super) fn percentile(&mut self, percent: u64) -> Option<f64> {
         self.exact.sort_unstable();
-        (self.count > 0).then(|| self.at_rank((self.count * 99).div_ceil(100)))
+        (self.count > 0).then(|| self.at_rank((self.count * percent).div_ceil(100)))
     }
 
     /// The distribution among `population` flows, at even ranks and ever closer towards the tail.
@@ -97,7 +103,7 @@ mod tests {
     use super::*;
 
     fn units_down_from(count: u64) -> Samples {
-        let mut samples = Samples::default();
+        let mut samples = Samples::exact_up_to(EXACT_SAMPLES);
         (1..=count).rev().for_each(|unit| samples.add(unit * 1_000_000));
         samples
     }
@@ -105,9 +111,9 @@ mod tests {
     #[test]
     fn p99_is_the_value_of_rank_ceil_99_percent() {
         for (count, rank) in [(1, 1.0), (99, 99.0), (100, 99.0), (101, 100.0), (128, 127.0)] {
-            assert_eq!(units_down_from(count).p99(), Some(rank));
+            assert_eq!(units_down_from(count).percentile(99), Some(rank));
         }
-        assert_eq!(Samples::default().p99(), None);
+        assert_eq!(units_down_from(0).percentile(99), None);
     }
 
     #[test]
@@ -118,7 +124,7 @@ mod tests {
         assert_eq!(samples.exact.capacity(), 0);
         assert_eq!(samples.mean(), Some((count + 1) as f64 / 2.0));
         assert_eq!(samples.max(), Some(count as f64));
-        assert!((samples.p99().unwrap() / (0.99 * count as f64) - 1.0).abs() < 1e-3);
+        assert!((samples.percentile(99).unwrap() / (0.99 * count as f64) - 1.0).abs() < 1e-3);
     }
 
     #[test]
@@ -128,6 +134,6 @@ mod tests {
         assert_eq!(curve[0].value, 1.0);
         assert_eq!(curve.last(), Some(&CurvePoint { value: 100_000.0, share: 0.5 }));
         assert!(curve.iter().all(|point| point.share == point.value / 200_000.0));
-        assert_eq!(Samples::default().curve(3), []);
+        assert_eq!(units_down_from(0).curve(3), []);
     }
 }

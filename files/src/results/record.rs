@@ -2,7 +2,7 @@
 
 use spraynet_transport::units::{Duration, Rate};
 
-use super::{Connection, Distribution, Summary};
+use super::{Connection, Distribution, SizeClass, Summary};
 
 /// Everything about one run.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Record {
     pub stored_flows: Option<Vec<u8>>,
     /// Over all flows. Set by [`FlowTally::finish`](super::FlowTally::finish).
     pub distribution: Distribution,
+    /// Of each job, but for background jobs. Set by [`FlowTally::finish`](super::FlowTally::finish).
+    pub slowdowns: Vec<SizeClass>,
     /// One per link and direction.
     pub links: Vec<Link>,
     /// The watched connections.

@@ -12,6 +12,7 @@ pub(super) const CONFIG: &str = "config.json";
 pub(super) const SUMMARY: &str = "summary.json";
 pub(super) const FLOWS: &str = "flows.csv";
 pub(super) const DISTRIBUTION: &str = "distribution.csv";
+pub(super) const SLOWDOWNS: &str = "slowdowns.csv";
 pub(super) const LINKS: &str = "links.csv";
 pub(super) const LINK_BYTES: &str = "link_bytes.csv";
 pub(super) const LINK_QUEUES: &str = "link_queues.csv";
@@ -21,11 +22,12 @@ pub(super) const PATH_SERIES: &str = "path_series.csv";
 type Table = (&'static str, fn(&Record) -> Vec<u8>);
 
 /// Those of paths come first: a process of a real job has no others.
-const TABLES: [Table; 7] = [
+const TABLES: [Table; 8] = [
     (PATHS, tables::paths),
     (PATH_SERIES, tables::path_series),
     (FLOWS, tables::flows),
     (DISTRIBUTION, tables::distribution),
+    (SLOWDOWNS, tables::slowdowns),
     (LINKS, tables::links),
     (LINK_BYTES, |record| tables::series(record, |link| &link.bytes)),
     (LINK_QUEUES, |record| tables::series(record, |link| &link.peak_queue)),

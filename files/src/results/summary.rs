@@ -13,9 +13,9 @@ pub struct Summary {
     /// Each swept key and its value here. All runs of a sweep have the same keys in the same order.
     #[serde(serialize_with = "as_object", deserialize_with = "from_object")]
     pub swept: Vec<(String, String)>,
-    /// The load balancer's name.
+    /// The load balancer's name. If jobs differ in it, those of all but background jobs.
     pub lb: String,
-    /// The congestion control's name.
+    /// The same for the congestion control.
     pub cc: String,
     /// How the run ended.
     pub status: Status,
@@ -53,6 +53,11 @@ impl Summary {
     /// `elapsed_us`, up to the longest duration.
     pub fn elapsed(&self) -> Duration {
         from_micros(self.elapsed_us)
+    }
+
+    /// Whether the headline figures cover flows that start by the clock.
+    pub fn is_open_loop(&self) -> bool {
+        self.jobs.iter().any(|job| job.open_loop && !job.background)
     }
 }
 
@@ -101,9 +106,11 @@ pub struct Figures {
     pub makespan_us: Option<f64>,
     /// Mean of completion time over ideal time.
     pub slowdown_mean: Option<f64>,
+    /// The slowdown of rank ceil(0.99 n).
+    pub slowdown_p99: Option<f64>,
     /// The worst slowdown.
     pub slowdown_max: Option<f64>,
-    /// Whether there were so many flows that `fct_p99_us` comes from a histogram, within 0.1%.
+    /// Whether there were so many flows that the p99 figures come from a histogram, within 0.1%.
     pub p99_is_approximate: bool,
 }
 
@@ -151,6 +158,19 @@ pub struct Job {
     pub size_bytes: Option<u64>,
     /// Whether it stays out of the headline figures.
     pub background: bool,
+    /// Whether its flows start by the clock, so that its makespan says little.
+    #[serde(default)]
+    pub open_loop: bool,
+    /// Its load balancer's name.
+    #[serde(default)]
+    pub lb: String,
+    /// Its congestion control's name.
+    #[serde(default)]
+    pub cc: String,
+    /// Whether the drops, trims and marks of `counters` are unknown, since a real fabric does not
+    /// say whose packets they were.
+    #[serde(default)]
+    pub lacks_fabric_counts: bool,
     /// For a collective, its bus bandwidth over its algorithm bandwidth, as in nccl-tests.
     pub bus_factor: Option<f64>,
     /// Set by `FlowTally::finish`.

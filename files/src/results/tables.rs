@@ -4,7 +4,9 @@ use std::fmt::{Display, Write};
 
 use spraynet_transport::units::Duration;
 
-use super::{Connection, Counters, Distribution, Figures, LinkSeries, PathUse, Record, Summary};
+use super::{
+    Connection, Counters, Distribution, Figures, LinkSeries, PathUse, Record, SizeClass, Summary,
+};
 
 pub(super) const FLOW_COLUMNS: [&str; 10] = [
     "job", "src", "dst", "src_host", "dst_host", "bytes", "start_us", "fct_us", "slowdown",
@@ -15,25 +17,48 @@ const FIGURES: &str = "status flows completed fct_mean_us fct_p99_us fct_max_us 
 const EXTRAS: &str =
     "slowdown_mean slowdown_max spurious_retransmits timeouts control_packets marks";
 
+/// The counters that are known: those that hosts keep, and those of the fabric.
+#[derive(Clone, Copy)]
+struct Counted<'a> {
+    hosts: Option<&'a Counters>,
+    fabric: Option<&'a Counters>,
+}
+
+impl<'a> Counted<'a> {
+    fn of(counters: Option<&'a Counters>, has_fabric: bool) -> Self {
+        Self { hosts: counters, fabric: counters.filter(|_| has_fabric) }
+    }
+}
+
 pub(super) fn results(runs: &[&Summary]) -> Vec<u8> {
-    let mut table = Table::about_runs(runs, &[FIGURES, EXTRAS, "pause_us"]);
+    let mut table = Table::about_runs(runs, &[FIGURES, EXTRAS, "pause_us slowdown_p99"]);
     for run in runs {
-        table.identity(run).figures(run, &run.figures, Some(&run.counters));
-        table.extras(&run.figures, Some(&run.counters)).decimal(Some(run.pause_us), 3).end_row();
+        let counters = Counted::of(Some(&run.counters), true);
+        table.identity(run).figures(run, &run.figures, counters);
+        table.extras(&run.figures, counters).decimal(Some(run.pause_us), 3);
+        table.decimal(run.figures.slowdown_p99, 4).end_row();
     }
     table.finish()
 }
 
 pub(super) fn jobs(runs: &[&Summary]) -> Vec<u8> {
-    let columns = ["job size_bytes", FIGURES, "algbw_GBps busbw_GBps", EXTRAS, "background"];
+    let columns = [
+        "job size_bytes",
+        FIGURES,
+        "algbw_GBps busbw_GBps",
+        EXTRAS,
+        "background slowdown_p99 lb cc",
+    ];
     let mut table = Table::about_runs(runs, &columns);
     for run in runs {
         for job in &run.jobs {
             let (algorithm, bus) = job.bandwidths().unzip();
+            let counters = Counted::of(job.counters.as_ref(), !job.lacks_fabric_counts);
             table.identity(run).text(&job.name).optional(job.size_bytes);
-            table.figures(run, &job.figures, job.counters.as_ref());
+            table.figures(run, &job.figures, counters);
             table.decimal(algorithm, 6).decimal(bus, 6);
-            table.extras(&job.figures, job.counters.as_ref()).plain(job.background).end_row();
+            table.extras(&job.figures, counters).plain(job.background);
+            table.decimal(job.figures.slowdown_p99, 4).text(&job.lb).text(&job.cc).end_row();
         }
     }
     table.finish()
@@ -68,11 +93,11 @@ pub(super) fn links(record: &Record) -> Vec<u8> {
 }
 
 pub(super) fn paths(record: &Record) -> Vec<u8> {
-    let columns = "src dst path bytes rtt_us marks retransmits connection peer";
+    let columns = "src dst path bytes rtt_us marks retransmits connection peer job";
     let mut table = Table::new(columns.split(' '));
     for connection in &record.connections {
         for path in &connection.paths {
-            table.path(connection, path).text(&connection.peer).end_row();
+            table.path(connection, path).text(&connection.peer).text(&connection.job).end_row();
         }
     }
     table.finish()
@@ -95,6 +120,16 @@ pub(super) fn distribution(record: &Record) -> Vec<u8> {
     let mut table = Table::new(["quantity", "value", "share"].into_iter());
     for (name, curve) in Distribution::NAMES.into_iter().zip([fct_us, ideal_us, slowdown]) {
         curve.iter().for_each(|it| table.plain(name).plain(it.value).plain(it.share).end_row());
+    }
+    table.finish()
+}
+
+pub(super) fn slowdowns(record: &Record) -> Vec<u8> {
+    let columns = ["job", "min_bytes", "max_bytes", "flows"].into_iter();
+    let mut table = Table::new(columns.chain(SizeClass::STATISTICS));
+    for class in &record.slowdowns {
+        table.text(&class.job).counts(class.bytes).counts([class.flows]);
+        class.slowdown.iter().fold(&mut table, |table, &it| table.decimal(Some(it), 4)).end_row();
     }
     table.finish()
 }
@@ -154,12 +189,7 @@ impl Table {
         run.swept.iter().fold(self, |table, (_, value)| table.text(value))
     }
 
-    fn figures(
-        &mut self,
-        run: &Summary,
-        figures: &Figures,
-        counters: Option<&Counters>,
-    ) -> &mut Self {
+    fn figures(&mut self, run: &Summary, figures: &Figures, counters: Counted) -> &mut Self {
         // A net plugin sees no flows.
         let count = |flows| Some(flows).filter(|_| run.process.is_none());
         self.plain(run.status.as_str());
@@ -169,7 +199,8 @@ impl Table {
         {
             self.decimal(time, 3);
         }
-        self.counts_or_blanks(counters.map(|c| [c.data_packets, c.retransmits, c.drops, c.trims]))
+        self.counts_or_blanks(counters.hosts.map(|c| [c.data_packets, c.retransmits]));
+        self.counts_or_blanks(counters.fabric.map(|c| [c.drops, c.trims]))
     }
 
     fn path(&mut self, connection: &Connection, path: &PathUse) -> &mut Self {
@@ -178,10 +209,12 @@ impl Table {
         self.counts([path.marks, path.retransmits, connection.number])
     }
 
-    fn extras(&mut self, figures: &Figures, counters: Option<&Counters>) -> &mut Self {
-        self.decimal(figures.slowdown_mean, 4).decimal(figures.slowdown_max, 4).counts_or_blanks(
-            counters.map(|c| [c.spurious_retransmits, c.timeouts, c.control_packets, c.marks]),
-        )
+    fn extras(&mut self, figures: &Figures, counters: Counted) -> &mut Self {
+        self.decimal(figures.slowdown_mean, 4).decimal(figures.slowdown_max, 4);
+        self.counts_or_blanks(
+            counters.hosts.map(|c| [c.spurious_retransmits, c.timeouts, c.control_packets]),
+        );
+        self.optional(counters.fabric.map(|c| c.marks))
     }
 
     /// A leading apostrophe keeps a spreadsheet from taking users' text for a formula.
@@ -198,8 +231,8 @@ impl Table {
         self
     }
 
-    fn counts_or_blanks(&mut self, counts: Option<[u64; 4]>) -> &mut Self {
-        (0..4).fold(self, |table, index| table.optional(counts.map(|counts| counts[index])))
+    fn counts_or_blanks<const N: usize>(&mut self, counts: Option<[u64; N]>) -> &mut Self {
+        (0..N).fold(self, |table, index| table.optional(counts.map(|counts| counts[index])))
     }
 
     fn micros(&mut self, time: Option<Duration>) -> &mut Self {

@@ -2,8 +2,12 @@
 
 use spraynet_transport::units::Duration;
 
-use super::quantiles::Samples;
-use super::{CurvePoint, EXACT_SAMPLES, Figures, Flow, Job, Record};
+use super::quantiles::{EXACT_SAMPLES, Samples};
+use super::slowdowns::BySize;
+use super::{CurvePoint, Figures, Flow, Job, Record};
+
+/// Fewer would save no memory over a histogram.
+const LEAST_EXACT: usize = 50_000;
 
 /// Cumulative distributions over the flows of the headline figures.
 ///
@@ -26,23 +30,35 @@ impl Distribution {
 /// Takes every flow of a run, finished or not, and keeps rows only up to a cap.
 #[derive(Debug)]
 pub struct FlowTally {
-    jobs: Vec<(Job, Group)>,
+    jobs: Vec<(Job, Group, BySize)>,
     headline: Group,
     ideal: Samples,
-    slowdown: Samples,
+    most_exact: usize,
     rows: Vec<Flow>,
+    /// They get the room that the others leave.
+    background_rows: Vec<Flow>,
     row_cap: usize,
 }
 
 impl FlowTally {
     /// For flows whose `job` is an index into `jobs`.
     pub fn new(jobs: Vec<Job>, row_cap: usize) -> Self {
+        // An open loop may run for any time, so its memory stops growing where its rows do.
+        let most_exact = match jobs.iter().any(|job| job.open_loop && !job.background) {
+            true => row_cap.clamp(LEAST_EXACT, EXACT_SAMPLES),
+            false => EXACT_SAMPLES,
+        };
+        let with_groups = |job: Job| {
+            let group = Group::new(if job.background { LEAST_EXACT } else { most_exact });
+            (job, group, BySize::default())
+        };
         Self {
-            jobs: jobs.into_iter().map(|job| (job, Group::default())).collect(),
-            headline: Group::default(),
-            ideal: Samples::default(),
-            slowdown: Samples::default(),
+            jobs: jobs.into_iter().map(with_groups).collect(),
+            headline: Group::new(most_exact),
+            ideal: Samples::exact_up_to(most_exact),
+            most_exact,
             rows: Vec::new(),
+            background_rows: Vec::new(),
             row_cap,
         }
     }
@@ -52,25 +68,25 @@ impl FlowTally {
     /// # Panics
     /// If its job does not exist.
     pub fn add(&mut self, flow: Flow) {
-        let (job, group) = &mut self.jobs[flow.job];
+        let (job, group, by_size) = &mut self.jobs[flow.job];
         group.add(&flow);
         if !job.background {
             self.headline.add(&flow);
             if flow.ideal > Duration::ZERO {
                 self.ideal.add(flow.ideal.picos());
             }
-            if let Some(slowdown) = flow.slowdown() {
-                self.slowdown.add((slowdown * Samples::PER_UNIT).round() as u64);
-            }
+            slowdown_millionths(&flow).into_iter().for_each(|it| by_size.add(flow.bytes, it));
         }
-        if self.rows.len() < self.row_cap {
-            self.rows.push(flow);
+        if self.rows.len() + self.background_rows.len() < self.row_cap
+            || !job.background && self.background_rows.pop().is_some()
+        {
+            (if job.background { &mut self.background_rows } else { &mut self.rows }).push(flow);
         }
     }
 
     /// Counts `flows` of a job that never started and are too many to list. They get no rows.
     pub fn add_unlisted(&mut self, job: usize, flows: u64) {
-        let (job, group) = &mut self.jobs[job];
+        let (job, group, _) = &mut self.jobs[job];
         group.flows += flows;
         if !job.background {
             self.headline.flows += flows;
@@ -80,8 +96,9 @@ impl FlowTally {
     /// Sets the record's flows, distribution, jobs and figures, and adds a warning for each limit
     /// that was reached. `cap_key` is the config key that raises the cap on rows.
     pub fn finish(mut self, record: &mut Record, cap_key: &str) {
+        self.rows.append(&mut self.background_rows);
         let (rows, summary) = (self.rows.len() as u64, &mut record.summary);
-        let all: u64 = self.jobs.iter().map(|(_, group)| group.flows).sum();
+        let all: u64 = self.jobs.iter().map(|(_, group, _)| group.flows).sum();
         summary.flow_rows_omitted = all - rows;
         if rows < all {
             let cure = if self.rows.len() < self.row_cap {
@@ -96,32 +113,43 @@ impl FlowTally {
         summary.figures = self.headline.figures();
         if summary.figures.p99_is_approximate {
             summary.warnings.push(format!(
-                "with more than {EXACT_SAMPLES} flows, fct_p99_us is right within 0.1%, not exact"
+                "with more than {} flows, the p99 figures are right within 0.1%, not exact",
+                self.most_exact
             ));
         }
-        let with_figures = |(job, mut group): (Job, Group)| Job { figures: group.figures(), ..job };
+        let with_figures = |(job, mut group, by_size): (Job, Group, BySize)| {
+            record.slowdowns.extend(by_size.classes(&job.name));
+            Job { figures: group.figures(), ..job }
+        };
         summary.jobs = self.jobs.into_iter().map(with_figures).collect();
         record.distribution = Distribution {
             fct_us: self.headline.fct.curve(self.headline.flows),
             ideal_us: self.ideal.curve(self.headline.flows),
-            slowdown: self.slowdown.curve(self.headline.flows),
+            slowdown: self.headline.slowdown.curve(self.headline.flows),
         };
         record.flows = self.rows;
     }
 }
 
-#[derive(Debug, Default)]
+fn slowdown_millionths(flow: &Flow) -> Option<u64> {
+    flow.slowdown().map(|slowdown| (slowdown * Samples::PER_UNIT).round() as u64)
+}
+
+#[derive(Debug)]
 struct Group {
     flows: u64,
     fct: Samples,
     first_start: Option<Duration>,
     last_end: Duration,
-    slowdowns: u64,
-    slowdown_sum: f64,
-    slowdown_max: f64,
+    slowdown: Samples,
 }
 
 impl Group {
+    fn new(most_exact: usize) -> Self {
+        let [fct, slowdown] = [most_exact; 2].map(Samples::exact_up_to);
+        Self { flows: 0, fct, first_start: None, last_end: Duration::ZERO, slowdown }
+    }
+
     fn add(&mut self, flow: &Flow) {
         self.flows += 1;
         let Some(fct) = flow.fct else { return };
@@ -129,11 +157,7 @@ impl Group {
         self.fct.add(fct.picos());
         self.first_start = Some(self.first_start.map_or(start, |first| first.min(start)));
         self.last_end = self.last_end.max(start + fct);
-        if let Some(slowdown) = flow.slowdown() {
-            self.slowdowns += 1;
-            self.slowdown_sum += slowdown;
-            self.slowdown_max = self.slowdown_max.max(slowdown);
-        }
+        slowdown_millionths(flow).into_iter().for_each(|it| self.slowdown.add(it));
     }
 
     fn figures(&mut self) -> Figures {
@@ -142,11 +166,12 @@ impl Group {
             flows: self.flows,
             completed: self.fct.count(),
             fct_mean_us: self.fct.mean(),
-            fct_p99_us: self.fct.p99(),
+            fct_p99_us: self.fct.percentile(99),
             fct_max_us: self.fct.max(),
             makespan_us: start_if_done.map(|start| (self.last_end - start).as_micros()),
-            slowdown_mean: (self.slowdowns > 0).then(|| self.slowdown_sum / self.slowdowns as f64),
-            slowdown_max: (self.slowdowns > 0).then_some(self.slowdown_max),
+            slowdown_mean: self.slowdown.mean(),
+            slowdown_p99: self.slowdown.percentile(99),
+            slowdown_max: self.slowdown.max(),
             p99_is_approximate: self.fct.is_approximate(),
         }
     }
@@ -185,6 +210,7 @@ mod tests {
             fct_max_us: Some(30.0),
             makespan_us: Some(32.0),
             slowdown_mean: Some(2.0),
+            slowdown_p99: Some(3.0),
             slowdown_max: Some(3.0),
             p99_is_approximate: false,
         };
@@ -193,6 +219,24 @@ mod tests {
         assert_eq!(record.summary.jobs[1].figures.fct_max_us, Some(900.0));
         assert_eq!((record.flows.len(), record.summary.flow_rows_omitted), (1, 3));
         assert!(record.summary.warnings[0].contains("1 of 4 flows (raise `cap`"));
+    }
+
+    #[test]
+    fn background_flows_give_up_their_rows() {
+        let flows = [flow(1, 1, None), flow(1, 2, None), flow(0, 3, None), flow(1, 4, None)];
+        assert_eq!(tally(2, &flows, 0).flows, [flows[2], flows[0]]);
+    }
+
+    #[test]
+    fn slowdowns_are_sorted_into_sizes() {
+        let small = (1..=100).map(|n| Flow { bytes: 1023 + n, ..flow(0, 0, Some(10 * n)) });
+        let others = [0, 1].map(|job| Flow { bytes: 2048, ..flow(job, 0, Some(20)) });
+        let classes = tally(0, &small.chain(others).collect::<Vec<_>>(), 0).slowdowns;
+        let classes: Vec<_> = classes.iter().map(|it| (it.bytes, it.flows, it.slowdown)).collect();
+        assert_eq!(
+            classes,
+            [([1024, 1123], 100, [50.5, 50.0, 95.0, 99.0]), ([2048; 2], 1, [2.0; 4])]
+        );
     }
 
     #[test]

@@ -43,6 +43,7 @@ pub(super) fn record() -> Record {
         connections: vec![Connection {
             src: Some(0),
             peer: "=node1".into(),
+            job: "other".into(),
             paths: vec![path],
             bin_us: 2,
             series: vec![(3, path)],
@@ -57,7 +58,13 @@ pub(super) fn record() -> Record {
         bus_factor: Some(1.5),
         ..Job::default()
     };
-    let other = Job { name: "other".into(), counters: Some(counters), ..Job::default() };
+    let other = Job {
+        name: "other".into(),
+        lb: "reps".into(),
+        lacks_fabric_counts: true,
+        counters: Some(counters),
+        ..Job::default()
+    };
     let mut tally = FlowTally::new(vec![ring, other], 10);
     let flow = Flow { dst: 3, dst_host: 1, bytes: 6000, ideal: micros(2), ..Flow::default() };
     tally.add(Flow { start: Some(micros(1)), fct: Some(micros(3)), ..flow });
@@ -93,16 +100,16 @@ fn tables_have_the_promised_columns_and_no_formulas() {
     assert_eq!(
         read("results.csv"),
         format!(
-            "run,backend,name,offset,{figures},{extras},pause_us\n\
-             {run},partial,2,1,3.000,3.000,3.000,,9,2,1,0,1.5000,1.5000,0,0,0,0,0.000\n"
+            "run,backend,name,offset,{figures},{extras},pause_us,slowdown_p99\n\
+             {run},partial,2,1,3.000,3.000,3.000,,9,2,1,0,1.5000,1.5000,0,0,0,0,0.000,1.5000\n"
         )
     );
     assert_eq!(
         read("jobs.csv"),
         format!(
-            "run,backend,name,offset,job,size_bytes,{figures},algbw_GBps,busbw_GBps,{extras},background\n\
-             {run},'=1+1,6000,partial,1,1,3.000,3.000,3.000,3.000,,,,,2.000000,3.000000,1.5000,1.5000,,,,,false\n\
-             {run},other,,partial,1,0,,,,,9,2,1,0,,,,,0,0,0,0,false\n"
+            "run,backend,name,offset,job,size_bytes,{figures},algbw_GBps,busbw_GBps,{extras},background,slowdown_p99,lb,cc\n\
+             {run},'=1+1,6000,partial,1,1,3.000,3.000,3.000,3.000,,,,,2.000000,3.000000,1.5000,1.5000,,,,,false,1.5000,,\n\
+             {run},other,,partial,1,0,,,,,9,2,,,,,,,0,0,0,,false,,reps,\n"
         )
     );
     let expected = [
@@ -119,7 +126,7 @@ fn tables_have_the_promised_columns_and_no_formulas() {
         ),
         (
             "paths.csv",
-            "src,dst,path,bytes,rtt_us,marks,retransmits,connection,peer\n0,,7,5,6.000,0,0,0,'=node1\n",
+            "src,dst,path,bytes,rtt_us,marks,retransmits,connection,peer,job\n0,,7,5,6.000,0,0,0,'=node1,other\n",
         ),
         (
             "path_series.csv",
@@ -128,6 +135,10 @@ fn tables_have_the_promised_columns_and_no_formulas() {
         (
             "distribution.csv",
             "quantity,value,share\nfct_us,3,0.5\nideal_us,2,0.5\nideal_us,2,1\nslowdown,1.5,0.5\n",
+        ),
+        (
+            "slowdowns.csv",
+            "job,min_bytes,max_bytes,flows,mean,p50,p95,p99\n'=1+1,6000,6000,1,1.5000,1.5000,1.5000,1.5000\n",
         ),
         ("link_bytes.csv", "time_us,leaf0-spine1,leaf0-spine1#2\n0.000,5,7\n4.000,6,0\n"),
         ("link_queues.csv", "time_us,leaf0-spine1,leaf0-spine1#2\n0.000,4,4\n4.000,0,0\n"),

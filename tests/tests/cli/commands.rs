@@ -60,7 +60,7 @@ fn inspect_goes_by_content() {
     }
     for junk in [&b""[..], b"\x7fELF\x02\x01\0\0\xff", b"some words"] {
         sandbox.write("file", junk);
-        sandbox.spraynet(&["inspect", "file"]).exits(2).says(&[".topo and .cm"]);
+        sandbox.spraynet(&["inspect", "file"]).exits(2).says(&["htsim-cm, "]);
     }
 }
 

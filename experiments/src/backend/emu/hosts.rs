@@ -7,11 +7,10 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitCode};
 
-use spraynet_sim::Job;
 use spraynet_transport::Registry;
 
 use super::namespace::Namespace;
-use crate::backend::real::{Crew, serve};
+use crate::backend::real::{Crew, Role, serve};
 use crate::launch::Team;
 
 pub(super) struct Hosts {
@@ -29,9 +28,9 @@ impl Drop for Process {
 }
 
 impl Hosts {
-    pub(super) fn start(job: &Job, namespaces: &[Namespace]) -> io::Result<Self> {
-        let (mut team, mut processes) = (team(0, job.schedule.ranks()), Vec::new());
-        for (rank, &host) in (0..team.size).zip(&job.hosts) {
+    pub(super) fn start(roles: &[Role], namespaces: &[Namespace]) -> io::Result<Self> {
+        let (mut team, mut processes) = (team(0, roles.len() as u32), Vec::new());
+        for (rank, &Role { host, .. }) in (0..).zip(roles) {
             let (ours, theirs) = UnixStream::pair()?;
             // This name holds even if the file has been replaced since.
             let mut command = Command::new("/proc/self/exe");

@@ -79,7 +79,7 @@ pub(in crate::backend) fn check(experiment: &Experiment) -> Result<Option<Proble
     }
     if config.datapath.io == Io::Xdp {
         let most = largest_xdp_payload();
-        if config.transport.payload() > most {
+        if config.largest_payload() > most {
             let cause =
                 format!("AF_XDP on an emulated link carries at most {most} bytes of payload");
             return refuse("transport.mtu", &cause, "lower `mtu`, or leave it out");

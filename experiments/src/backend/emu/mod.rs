@@ -40,11 +40,11 @@ pub(super) fn run(
     observe: &mut dyn Observer,
 ) -> Result<Record, Problem> {
     let Experiment { config, scenario, .. } = &experiment;
-    let (payload, has_xdp) = (config.transport.payload(), config.datapath.io == Io::Xdp);
+    let (payload, has_xdp) = (config.largest_payload(), config.datapath.io == Io::Xdp);
     let plan = Plan::new(&scenario.fabric, payload, has_xdp);
     let built = fabric::build(&plan, scenario.seed).map_err(broken)?;
     let watch = Watch::new(&plan, &built.namespaces, scenario).map_err(broken)?;
-    let mut hosts = Hosts::start(&scenario.jobs[0], &built.namespaces).map_err(broken)?;
+    let mut hosts = Hosts::start(&real::cast(scenario), &built.namespaces).map_err(broken)?;
 
     let first_faults = watch.faults.first_commands();
     let on_connected = &|| {

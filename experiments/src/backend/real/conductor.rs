@@ -2,17 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration as Elapsed, Instant};
 
 use spraynet_files::config::Problem;
 use spraynet_sim::topology::Routes;
-use spraynet_sim::{Ending, IdealTimes};
+use spraynet_sim::{Ending, IdealTimes, JobId};
 use spraynet_traces::Rank;
 use spraynet_transport::units::{Bytes, Duration};
 use spraynet_transport::{Profile, Settings};
 
-use super::messages::{Answer, Assignment, Conclusion, Listening, Order, Progress, Site};
-use super::{Crew, from_std, to_std};
+use super::messages::{
+    Answer, Assignment, Conclusion, Listening, Load, Meeting, Order, Progress, Site,
+};
+use super::{Crew, cast, from_std, to_std};
 use crate::backend::Observer;
 use crate::backend::record::Recorder;
 use crate::experiment::{Builder, Experiment};
@@ -41,13 +44,15 @@ pub(in crate::backend) struct Stage<'a> {
 pub(in crate::backend) struct Performance {
     pub(super) recorder: Recorder,
     pub(super) ideal: IdealTimes,
-    /// As the workers filled it in. `None` for TCP.
-    pub(super) transport: Option<Settings>,
+    /// By job, as the workers filled it in. `None` for TCP.
+    pub(super) transports: Vec<Option<Settings>>,
     pub(super) modes: BTreeSet<String>,
     pub(super) ending: Ending,
-    pub(super) problems: Vec<String>,
+    pub(super) problems: Vec<(Option<JobId>, String)>,
     pub(super) ended_at: Duration,
-    pub(super) conclusions: Vec<(Rank, Conclusion)>,
+    pub(super) conclusions: Vec<Conclusion>,
+    /// By worker.
+    pub(super) loads: Vec<Load>,
 }
 
 /// Fails only if the run could not start.
@@ -56,8 +61,9 @@ pub(in crate::backend) fn conduct(
     experiment: &Experiment,
     stage: Stage,
 ) -> Result<Performance, Problem> {
-    let ranks = 0..experiment.scenario.jobs[0].schedule.ranks();
-    let peer_timeout = to_std(experiment.config.transport.peer_timeout.unwrap_or_default());
+    let ranks = 0..cast(&experiment.scenario).len() as u32;
+    let timeouts = experiment.scenario.jobs.iter().map(|job| job.profile.settings().peer_timeout);
+    let peer_timeout = to_std(timeouts.max().flatten().unwrap_or_default());
     let mut conductor = Conductor { crew, ranks: ranks.clone(), peer_timeout, experiment, stage };
     let performance = conductor.perform();
     crew.tell(ranks, &Order::Release);
@@ -66,6 +72,7 @@ pub(in crate::backend) fn conduct(
 
 struct Conductor<'a, 'b> {
     crew: &'a mut Crew,
+    /// The workers, by their rank in the team.
     ranks: Range<Rank>,
     peer_timeout: Elapsed,
     experiment: &'a Experiment,
@@ -79,65 +86,71 @@ impl Conductor<'_, '_> {
         let start = self.start()?;
         let mut ending = self.follow(&mut performance);
         let stopped_at = start.elapsed();
-        for (rank, answer) in self.ask(self.ranks.clone(), &Order::Stop) {
-            if let Answer::Conclusion(mut conclusion) = answer {
-                performance.take(&mut conclusion.progress);
-                performance.conclusions.push((rank, *conclusion));
+        for (_, answer) in self.ask(self.ranks.clone(), &Order::Stop) {
+            if let Answer::Conclusion { mut ranks, load } = answer {
+                ranks.iter_mut().for_each(|it| performance.take(&mut it.progress));
+                performance.conclusions.append(&mut ranks);
+                performance.loads.push(load);
             }
         }
         if let Err(lost) = self.crew.check() {
-            performance.problems.insert(0, lost.cause().to_owned());
+            performance.problems.insert(0, (None, lost.cause().to_owned()));
         }
         if ending != Ending::Interrupted && !performance.problems.is_empty() {
             ending = Ending::Stuck;
         }
-        // Workers tell only of finished operations, and links carry more than those.
-        if ending != Ending::Done {
+        // Workers tell only of finished operations, and links carry more than those. A background
+        // job has gone on until now.
+        let has_background = self.experiment.scenario.jobs.iter().any(|job| job.is_background);
+        if ending != Ending::Done || has_background {
             performance.ended_at = from_std(stopped_at);
         }
         Ok(Performance { ending, ..performance })
     }
 
     fn connect(&mut self) -> Result<Performance, Problem> {
-        let Experiment { config, scenario, asked_transport, .. } = self.experiment;
+        let Experiment { config, scenario, asked_transports, .. } = self.experiment;
         let inputs = self.stage.builder.input_files().into_iter();
         let assignment = Assignment {
             config: config.to_json().to_string(),
             inputs: inputs.map(|(name, source)| (name, source.text().to_owned())).collect(),
-            transport: asked_transport.clone(),
+            transports: asked_transports.clone(),
             site: self.stage.site.clone(),
         };
-        let (mut peers, mut all_modes, mut transports) = (Vec::new(), BTreeSet::new(), Vec::new());
+        let mut listeners = Vec::new();
         for answer in self.require(self.ranks.clone(), &Order::Prepare(assignment.into()))? {
-            if let Answer::Listening(listening) = answer {
-                let Listening { addresses, modes, transport } = *listening;
-                peers.push(addresses);
-                all_modes.extend(modes);
-                transports.extend(transport);
+            if let Answer::Listening(mut ranks) = answer {
+                listeners.append(&mut ranks);
             }
         }
-        // Two ends agree on the smaller packets.
-        let transport = transports.into_iter().min_by_key(Settings::payload);
-        let payload = transport.as_ref().unwrap_or(&config.transport).payload();
-        self.require(self.ranks.clone(), &Order::Connect { peers, payload })?;
-
+        listeners.sort_by_key(|it| (it.job, it.rank));
         let (topology, network) = (scenario.fabric.topology(), scenario.fabric.network());
-        let cut = Settings { mtu: Some(Bytes(payload.into())), ..asked_transport.clone() };
-        let profile =
-            Profile::new(&cut, self.stage.builder.registry, network).map_err(Problem::new)?;
+        let (mut meetings, mut transports, mut profiles) = (Vec::new(), Vec::new(), Vec::new());
+        for (job, asked) in (0..).zip(asked_transports) {
+            let ranks = || listeners.iter().filter(|it| it.job == job);
+            // Two ends agree on the smaller packets.
+            let transport =
+                ranks().filter_map(|it| it.transport.clone()).min_by_key(Settings::payload);
+            let payload = transport.as_ref().unwrap_or(asked).payload();
+            let cut = Settings { mtu: Some(Bytes(payload.into())), ..asked.clone() };
+            let profile = Profile::new(&cut, self.stage.builder.registry, network);
+            profiles.push(Arc::new(profile.map_err(Problem::new)?));
+            meetings
+                .push(Meeting { peers: ranks().map(|it| it.addresses.clone()).collect(), payload });
+            transports.push(transport);
+        }
+        self.require(self.ranks.clone(), &Order::Connect(meetings))?;
+
         Ok(Performance {
             recorder: Recorder::new(self.experiment),
-            ideal: IdealTimes::new(
-                topology.clone(),
-                Routes::compute(topology, &[]),
-                vec![profile.into()],
-            ),
-            transport,
-            modes: all_modes,
+            ideal: IdealTimes::new(topology.clone(), Routes::compute(topology, &[]), profiles),
+            transports,
+            modes: listeners.into_iter().flat_map(|it: Listening| it.modes).collect(),
             ending: Ending::Done,
             problems: Vec::new(),
             ended_at: Duration::ZERO,
             conclusions: Vec::new(),
+            loads: Vec::new(),
         })
     }
 
@@ -166,25 +179,29 @@ impl Conductor<'_, '_> {
     }
 
     fn follow(&mut self, performance: &mut Performance) -> Ending {
-        let all_bytes = self.experiment.scenario.jobs[0].schedule.bytes().max(1);
+        let scenario = &self.experiment.scenario;
+        let all_bytes = scenario.bytes().max(1);
         let (mut last_activity, mut still_since, mut was_idle) = (0, Instant::now(), false);
         loop {
             self.crew.relay(BETWEEN_REPORTS + BETWEEN_REPORTS_PER_RANK * self.ranks.end);
-            let mut reports = Vec::new();
+            let (mut reports, mut any_is_interrupted) = (Vec::new(), false);
             for (_, answer) in self.ask(self.ranks.clone(), &Order::Report) {
-                if let Answer::Progress(mut progress) = answer {
-                    performance.take(&mut progress);
-                    reports.push(progress);
+                if let Answer::Progress { mut ranks, is_interrupted } = answer {
+                    ranks.iter_mut().for_each(|progress| performance.take(progress));
+                    reports.append(&mut ranks);
+                    any_is_interrupted |= is_interrupted;
                 }
             }
+            reports.retain(|it| !scenario.jobs[usize::from(it.job)].is_background);
             let any = |holds: fn(&Progress) -> bool| reports.iter().any(holds);
             let sum = |count: fn(&Progress) -> u64| reports.iter().map(count).sum::<u64>();
-            let verdict =
-                (self.stage.observe)(sum(|it| it.verified_bytes) as f64 / all_bytes as f64);
+            let verdict = (self.stage.observe)(
+                sum(|it| it.verified_bytes).min(all_bytes) as f64 / all_bytes as f64,
+            );
             let is_whole = self.crew.check().is_ok();
             if is_whole && !any(|it| !it.is_done) {
                 return Ending::Done;
-            } else if verdict.is_break() || any(|it| it.is_interrupted) {
+            } else if verdict.is_break() || any_is_interrupted {
                 return Ending::Interrupted;
             }
 
@@ -223,7 +240,7 @@ impl Performance {
     fn take(&mut self, progress: &mut Progress) {
         progress.finished.iter_mut().for_each(|flow| self.ideal.fill_in(flow));
         self.recorder.count(&std::mem::take(&mut progress.finished));
-        self.problems.append(&mut progress.problems);
+        self.problems.extend(progress.problems.drain(..).map(|it| (Some(progress.job), it)));
         self.ended_at = self.ended_at.max(progress.worked_at);
     }
 }

@@ -67,7 +67,9 @@ impl Crew {
     fn listen(&mut self, deadline: Instant) -> Option<(Rank, Option<Answer>)> {
         loop {
             match self.team.receive(deadline.saturating_duration_since(Instant::now()))? {
-                (_, Ok(Answer::Signal(it))) => self.tell(it.to..it.to + 1, &Order::Signal(it)),
+                (_, Ok(Answer::Signal(it))) => {
+                    self.tell(it.worker..it.worker + 1, &Order::Signal(it))
+                }
                 (rank, Ok(answer)) => return Some((rank, Some(answer))),
                 (rank, Err(problem)) => {
                     self.lost.push((vec![rank], problem));

@@ -4,7 +4,7 @@ use std::time::Duration as Elapsed;
 
 use serde::{Deserialize, Serialize};
 use spraynet_datapath::{Address, Statistics};
-use spraynet_sim::{Flow, Watched};
+use spraynet_sim::{Flow, JobId, Watched};
 use spraynet_traces::Rank;
 use spraynet_transport::Settings;
 use spraynet_transport::units::Duration;
@@ -12,23 +12,18 @@ use spraynet_transport::units::Duration;
 /// To a worker, in this order for each run.
 #[derive(Deserialize, Serialize)]
 pub(super) enum Order {
-    /// Answered by a [`Listening`].
+    /// Answered by a [`Listening`] for each of its ranks.
     Prepare(Box<Assignment>),
-    /// Answered when the first connections are open.
-    Connect {
-        /// By rank and engine.
-        peers: Vec<Vec<[u8; Address::LEN]>>,
-        /// The payload of a packet.
-        payload: u32,
-    },
+    /// By job. Answered when the first connections are open.
+    Connect(Vec<Meeting>),
     /// Answered by the time on the worker's own clock.
     TellTime,
     /// At this time on that clock.
     Start(Elapsed),
     Signal(Signal),
-    /// Answered by a [`Progress`].
+    /// Answered by a [`Progress`] for each.
     Report,
-    /// Answered by a [`Conclusion`]. The connections stay open until all workers have answered.
+    /// Answered by a [`Conclusion`] for each. Connections stay open until all workers have answered.
     Stop,
     /// The run is over, at whatever step.
     Release,
@@ -38,15 +33,21 @@ pub(super) enum Order {
 
 #[derive(Deserialize, Serialize)]
 pub(super) enum Answer {
-    Listening(Box<Listening>),
+    Listening(Vec<Listening>),
     Connected,
     /// In place of either of those.
     Failed(String),
     Time(Elapsed),
     /// To be passed on. It answers nothing.
     Signal(Signal),
-    Progress(Progress),
-    Conclusion(Box<Conclusion>),
+    Progress {
+        ranks: Vec<Progress>,
+        is_interrupted: bool,
+    },
+    Conclusion {
+        ranks: Vec<Conclusion>,
+        load: Load,
+    },
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -55,8 +56,8 @@ pub(super) struct Assignment {
     pub(super) config: String,
     /// The name and text of each file that it names.
     pub(super) inputs: Vec<(String, String)>,
-    /// With the defaults left open that depend on the host.
-    pub(super) transport: Settings,
+    /// By job, with the defaults left open that depend on the host.
+    pub(super) transports: Vec<Settings>,
     pub(super) site: Site,
 }
 
@@ -72,6 +73,8 @@ pub(in crate::backend) enum Site {
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Listening {
+    pub(super) job: JobId,
+    pub(super) rank: Rank,
     /// One for each engine.
     pub(super) addresses: Vec<[u8; Address::LEN]>,
     /// What each engine really runs, such as `xdp copy`.
@@ -80,9 +83,20 @@ pub(super) struct Listening {
     pub(super) transport: Option<Settings>,
 }
 
+/// What the ranks of a job must know of each other.
+#[derive(Deserialize, Serialize)]
+pub(super) struct Meeting {
+    /// By rank and engine.
+    pub(super) peers: Vec<Vec<[u8; Address::LEN]>>,
+    /// The payload of a packet.
+    pub(super) payload: u32,
+}
+
+/// For the one rank of `job` that `worker` runs.
 #[derive(Clone, Copy, Deserialize, Serialize)]
 pub(super) struct Signal {
-    pub(super) to: Rank,
+    pub(super) worker: u32,
+    pub(super) job: JobId,
     pub(super) signal: u32,
     /// Not before this time of the run.
     pub(super) at: Duration,
@@ -90,6 +104,7 @@ pub(super) struct Signal {
 
 #[derive(Default, Deserialize, Serialize)]
 pub(super) struct Progress {
+    pub(super) job: JobId,
     /// Since the last report.
     pub(super) finished: Vec<Flow>,
     /// Since the last report.
@@ -102,11 +117,11 @@ pub(super) struct Progress {
     pub(super) is_done: bool,
     pub(super) is_sending: bool,
     pub(super) has_timers: bool,
-    pub(super) is_interrupted: bool,
 }
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Conclusion {
+    pub(super) host: u32,
     pub(super) progress: Progress,
     pub(super) unfinished: Vec<Flow>,
     /// What waits for what.
@@ -116,7 +131,6 @@ pub(super) struct Conclusion {
     pub(super) statistics: [Statistics; 2],
     /// Connections that were opened while the clock ran.
     pub(super) late_connections: u64,
-    pub(super) load: Load,
 }
 
 /// What a worker took of its machine since the start.

@@ -1,6 +1,7 @@
-//! What the back ends with real packets share. A worker runs one rank over the datapath, and one
+//! What the back ends with real packets share. A worker runs one rank of each job over the datapath, and one
 //! conductor starts the workers together and gathers what they saw.
 
+mod cast;
 mod conductor;
 mod crew;
 mod messages;
@@ -15,6 +16,7 @@ use spraynet_transport::units::Duration;
 
 use crate::experiment::Experiment;
 
+pub(super) use cast::{Role, cast};
 pub(super) use conductor::{Performance, Stage, conduct};
 pub(super) use crew::Crew;
 pub(super) use messages::Site;
@@ -31,6 +33,11 @@ pub(super) fn check(Experiment { config, scenario, tree, .. }: &Experiment) -> R
     if config.datapath.io == Io::Xdp && !cfg!(feature = "xdp") {
         let problem = Problem::new("this build has no AF_XDP")
             .cure("install clang and libelf and build with `--features xdp`, or use io = \"udp\"");
+        return Err(tree.blame("datapath.io", problem));
+    }
+    if config.datapath.io == Io::Xdp && cast(scenario).iter().any(|role| role.ranks.len() > 1) {
+        let problem = Problem::new("jobs that share a host cannot use AF_XDP")
+            .cure("give each job `hosts` of its own, or use io = \"udp\"");
         return Err(tree.blame("datapath.io", problem));
     }
     Ok(())

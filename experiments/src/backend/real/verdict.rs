@@ -27,23 +27,25 @@ pub(in crate::backend) fn record(
     fabric: Option<(Vec<LinkTotals>, Series)>,
 ) -> Record {
     let Performance { recorder, mut ideal, ending, mut problems, ended_at, .. } = performance;
-    let Performance { transport, modes, conclusions, .. } = performance;
+    let Performance { transports, modes, conclusions, loads, .. } = performance;
     let (mut all, mut unfinished, mut watched) = (Statistics::default(), Vec::new(), Vec::new());
-    let (mut verified_bytes, mut late_connections, mut loads) = (0, 0, Vec::new());
+    let (mut verified_bytes, mut late_connections) = (0, 0);
+    let mut jobs = vec![JobTotals::default(); transports.len()];
     let hosts = experiment.scenario.fabric.topology().hosts() as usize;
     let mut host_links = vec![LinkTotals::default(); 2 * hosts];
-    for (rank, mut one) in conclusions {
-        let statistics = since_start(one.statistics);
+    for mut one in conclusions {
+        let (job, statistics) = (one.progress.job, since_start(one.statistics));
+        jobs[usize::from(job)].counters += statistics.transport;
         all += statistics;
         unfinished.append(&mut one.unfinished);
         watched.append(&mut one.watched);
-        problems.extend(one.waits.into_iter().filter(|_| ending == Ending::Stuck));
+        let waits = one.waits.into_iter().filter(|_| ending == Ending::Stuck);
+        problems.extend(waits.map(|wait| (Some(job), wait)));
         verified_bytes += one.progress.verified_bytes;
         late_connections += one.late_connections;
-        loads.push(one.load);
-        let link = 2 * experiment.scenario.jobs[0].hosts[rank as usize] as usize;
-        host_links[link].bytes = statistics.sent_bytes;
-        host_links[link + 1].bytes = statistics.received_bytes;
+        let link = 2 * one.host as usize;
+        host_links[link].bytes += statistics.sent_bytes;
+        host_links[link + 1].bytes += statistics.received_bytes;
     }
     unfinished.iter_mut().for_each(|flow| ideal.fill_in(flow));
 
@@ -55,10 +57,10 @@ pub(in crate::backend) fn record(
     let host_drops = all.dropped + all.unsent;
     let outcome = Outcome {
         ending,
-        problems: problems.into_iter().map(|problem| (None, problem)).collect(),
+        problems,
         ended_at,
         unfinished,
-        jobs: vec![JobTotals { counters: all.transport, fates: None }],
+        jobs,
         drops: links.iter().map(|link| link.drops).sum::<u64>() + host_drops,
         trims: 0,
         marks: marks.unwrap_or(all.marked),
@@ -67,7 +69,9 @@ pub(in crate::backend) fn record(
         watched,
     };
     let io = experiment.config.datapath.io;
-    experiment.config.transport = transport.unwrap_or(experiment.config.transport);
+    for (job, transport) in transports.into_iter().enumerate() {
+        transport.into_iter().for_each(|it| *experiment.config.transport_mut(job) = it);
+    }
     let mut record = recorder.finish(backend, &experiment, &outcome);
 
     let warnings = [
@@ -95,6 +99,7 @@ pub(in crate::backend) fn record(
     summary.warnings.extend(warnings.into_iter().flatten());
     if io == Io::Tcp {
         (summary.lb, summary.cc) = (io.to_string(), io.to_string());
+        summary.jobs.iter_mut().for_each(|job| (job.lb, job.cc) = (io.to_string(), io.to_string()));
     }
     summary.datapath = Some(Datapath {
         modes: modes.into_iter().collect(),

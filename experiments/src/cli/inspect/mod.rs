@@ -1,6 +1,7 @@
 //! `spraynet inspect`: what a file holds.
 
 mod logs;
+mod traffic;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use spraynet_files::config::{Node, Problem, Severity, Source};
 use spraynet_sim::topology::{Topology, parse_topo};
+use spraynet_traces::Schedule;
 use spraynet_traces::htsim::parse_matrix;
 use spraynet_transport::Registry;
 
@@ -24,6 +26,8 @@ pub(super) fn inspect(path: &Path, as_json: bool, registry: &Registry) -> Result
         Format::Topology => topology(&source)?,
         Format::Matrix => matrix(&source)?,
         Format::NcclTests | Format::Imb | Format::UcxPerftest => logs::log(&source)?,
+        Format::Ns3Flows => traffic::flows(&source)?,
+        Format::Cdf => traffic::cdf(&source)?,
         Format::Config => config(&source, registry)?,
     };
     facts.insert(0, ("format", json!(format.name())));
@@ -90,14 +94,17 @@ fn config(source: &Arc<Source>, registry: &Registry) -> Result<(Facts, Vec<Probl
     let (sweep, builder) = (Sweep::new(tree, &[])?, Builder::new(registry));
     let warnings = sweep.check(|config| Ok(builder.build(config)?.warnings))?;
     let scenario = builder.build(&sweep.point(0)?.config)?.scenario;
-    let schedule = &scenario.jobs[0].schedule;
+    let sum = |count: fn(&Schedule) -> u64| {
+        scenario.jobs.iter().fold(0, |sum: u64, job| sum.saturating_add(count(&job.schedule)))
+    };
     let facts = [
         vec![("runs", json!(sweep.runs()))],
         sizes(scenario.fabric.topology()),
         vec![
-            ("ranks", json!(schedule.ranks())),
-            ("flows", json!(schedule.flows())),
-            ("bytes", json!(schedule.bytes())),
+            ("jobs", json!(scenario.jobs.len())),
+            ("ranks", json!(sum(|it| it.ranks().into()))),
+            ("flows", json!(sum(Schedule::flows))),
+            ("bytes", json!(sum(Schedule::bytes))),
         ],
     ];
     Ok((facts.concat(), warnings))

@@ -14,7 +14,7 @@ use crate::results::run_files::*;
 use crate::results::summary::from_micros;
 use crate::results::tables::{FLOW_COLUMNS, Table};
 use crate::results::{
-    Connection, CurvePoint, Distribution, Link, LinkSeries, PathUse, Record, Summary,
+    Connection, CurvePoint, Distribution, Link, LinkSeries, PathUse, Record, SizeClass, Summary,
 };
 
 const MOST_LINK_BINS: usize = 4096;
@@ -36,9 +36,10 @@ struct Appendix {
 type Reader = fn(&Sheet, &mut Record) -> Result<usize, Problem>;
 
 /// A series follows the table that it refers to.
-const READERS: [(&str, Reader); 7] = [
+const READERS: [(&str, Reader); 8] = [
     (FLOWS, flows),
     (DISTRIBUTION, distribution),
+    (SLOWDOWNS, slowdowns),
     (LINKS, links),
     (LINK_BYTES, |sheet, record| link_series(sheet, record, |link| &mut link.bytes)),
     (LINK_QUEUES, |sheet, record| link_series(sheet, record, |link| &mut link.peak_queue)),
@@ -127,6 +128,23 @@ fn distribution(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
     Ok(rows)
 }
 
+fn slowdowns(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
+    let [job, least, most, flows] = sheet.columns(["job", "min_bytes", "max_bytes", "flows"])?;
+    let [mean, p50, p95, p99] = sheet.columns(SizeClass::STATISTICS)?;
+    let rows = sheet.for_each_row(|row| {
+        record.slowdowns.push(SizeClass {
+            job: row.text(job).to_owned(),
+            bytes: [row.count(least)?, row.count(most)?],
+            flows: row.count(flows)?,
+            slowdown: [row.decimal(mean)?, row.decimal(p50)?, row.decimal(p95)?, row.decimal(p99)?],
+        });
+        Ok(())
+    })?;
+    let place = |name: &str| record.summary.jobs.iter().position(|job| job.name == name);
+    record.slowdowns.sort_by_cached_key(|class| (place(&class.job), class.bytes));
+    Ok(rows)
+}
+
 fn links(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
     let [from, to, parallel, rate, tier] =
         sheet.columns(["from", "to", "parallel", "rate_Gbps", "uplink_tier"])?;
@@ -196,8 +214,11 @@ fn link_series(
 
 fn paths(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
     let [peer] = sheet.columns(["peer"])?;
+    // Folders from before there were several jobs lack it.
+    let job = sheet.column("job");
     path_rows(sheet, record, |row, connection, path| {
         row.text(peer).clone_into(&mut connection.peer);
+        job.map_or("", |job| row.text(job)).clone_into(&mut connection.job);
         connection.paths.push(path);
         Ok(())
     })

@@ -29,7 +29,10 @@ fn a_record_comes_back_however_its_files_were_saved() {
     for change in changes {
         let (read, written) = (read_after(&all, change).unwrap(), record());
         assert_eq!((&read.connections, &read.links), (&written.connections, &written.links));
-        assert_eq!(read.distribution, written.distribution);
+        assert_eq!(
+            (&read.distribution, &read.slowdowns),
+            (&written.distribution, &written.slowdowns)
+        );
         assert_eq!(
             (read.series.bin, &read.series.links[0].bytes),
             (written.series.bin, &vec![5, 6])

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use spraynet_datapath::{Address, Connection, Engine, Error, Io, Listener, Request, Statistics};
-use spraynet_sim::Watched;
-use spraynet_traces::Rank;
-use spraynet_transport::{PathHistory, Registry, Rng};
+use spraynet_sim::{JobId, Watched};
+use spraynet_traces::{OpId, Rank};
+use spraynet_transport::{PathHistory, Registry, Rng, Settings};
 
 use super::channel::{Channel, Event, Message, Name};
 use super::pattern::{LONGEST_PIECE, Pattern};
@@ -21,17 +21,24 @@ const RECEIVE_MEMORY: usize = 256 << 20;
 const WINDOW: [usize; 2] = [2 * LONGEST_PIECE, 32 * LONGEST_PIECE];
 /// An emulated host has all ports to itself, and fixed ones make a seed's hashes repeat.
 const EMULATED_PORTS: &str = "20000-20063";
-const FIRST_EMULATED_SOURCE_PORT: u16 = 30_000;
+const FIRST_EMULATED_SOURCE_PORT: usize = 30_000;
+/// Below those that the kernel chooses from.
+const LAST_EMULATED_SOURCE_PORT: usize = 32_767;
 /// A wait hears only of the first engine, so it looks at the others this often.
-const LOOK_AROUND: Duration = Duration::from_micros(100);
+pub(super) const LOOK_AROUND: Duration = Duration::from_micros(100);
 
 /// The paths of watched connections are read this often at first, and then ever less often.
 const FIRST_BIN: Duration = Duration::from_millis(2);
 
-/// The sending rank and the channel.
-type Greeting = [u8; 8];
+/// The receive of an open-loop flow, which is in no schedule.
+pub(super) const UNASKED: OpId = OpId(u64::MAX);
+
+/// The sending rank, the channel and, in an open loop, the size of the connection's one flow.
+type Greeting = [u8; 16];
+const NO_SIZE: u64 = u64::MAX;
 
 pub(super) struct Connections {
+    job: JobId,
     rank: Rank,
     engines: Vec<(Engine, Listener)>,
     /// By rank and engine.
@@ -52,20 +59,28 @@ pub(super) struct Connections {
 impl Connections {
     pub(super) fn listen(
         experiment: &Experiment,
+        (job, rank): (JobId, Rank),
         assignment: &Assignment,
         team: &Team,
         registry: &Registry,
     ) -> Result<Self, Error> {
         let Experiment { config, scenario, .. } = experiment;
         let mut datapath = config.datapath.clone();
-        let mut builder = Engine::builder(registry).transport(&assignment.transport);
+        let (earlier, own) = assignment.transports.split_at(job.into());
+        let mut builder = Engine::builder(registry).transport(&own[0]);
         builder = builder.network(scenario.fabric.network());
         match &assignment.site {
             Site::Emulated { interface } => {
                 datapath.interfaces = Some(format!("={interface}"));
                 (datapath.ports, datapath.rate) = (EMULATED_PORTS.parse().ok(), None);
-                let seed = Rng::new(scenario.seed).derive(team.rank.into()).next_u64();
-                builder = builder.seed(seed).first_source_port(FIRST_EMULATED_SOURCE_PORT);
+                let label = u64::from(job) << 32 | u64::from(rank);
+                builder = builder.seed(Rng::new(scenario.seed).derive(label).next_u64());
+                // Each job has its own stretch. Where that does not fit, the kernel chooses.
+                let ports = |it: &Settings| it.paths as usize * datapath.engines as usize;
+                let first = FIRST_EMULATED_SOURCE_PORT + earlier.iter().map(ports).sum::<usize>();
+                if job == 0 || first + ports(&own[0]) <= LAST_EMULATED_SOURCE_PORT {
+                    builder = builder.first_source_port(first as u16);
+                }
             }
             Site::Cluster if datapath.interfaces.is_none() => {
                 builder = builder.address((team.address, 0).into());
@@ -75,7 +90,8 @@ impl Connections {
         let engines = builder.datapath(&datapath).open_all()?.into_iter().flatten();
         let engines = engines.map(|engine| Ok((engine.clone(), engine.listen()?)));
         Ok(Self {
-            rank: team.rank,
+            job,
+            rank,
             engines: engines.collect::<Result<_, Error>>()?,
             peers: Vec::new(),
             pattern: Pattern::new(),
@@ -84,8 +100,8 @@ impl Connections {
             greetings_sent: Vec::new(),
             unnamed: Vec::new(),
             opened: 0,
-            watch_quota: scenario.jobs[0].watch_quotas(scenario.watched_connections)
-                [team.rank as usize],
+            watch_quota: scenario.jobs[usize::from(job)].watch_quotas(scenario.watched_connections)
+                [rank as usize],
             watched: Vec::new(),
         })
     }
@@ -94,6 +110,8 @@ impl Connections {
         let descriptions = || self.engines.iter().map(|(engine, _)| engine.description());
         let transports = descriptions().filter_map(|it| it.transport.clone());
         Listening {
+            job: self.job,
+            rank: self.rank,
             addresses: self.engines.iter().map(|(_, it)| it.address().to_bytes()).collect(),
             modes: descriptions().map(|it| it.mode.clone()).collect(),
             transport: transports.min_by_key(|settings| settings.payload()),
@@ -111,8 +129,9 @@ impl Connections {
         self.pattern.piece_len = LONGEST_PIECE / payload * payload;
     }
 
-    /// Opens a connection of which this rank is the sender, unless it is open.
-    pub(super) fn open(&mut self, name: Name) {
+    /// Opens a connection of which this rank is the sender, unless it is open. With a `size`, the
+    /// receiver is told to expect one flow of it.
+    pub(super) fn open(&mut self, name: Name, size: Option<u64>) {
         if self.channels.contains_key(&name) {
             return;
         }
@@ -121,7 +140,8 @@ impl Connections {
         let index =
             (name.from as usize + self.opened as usize) % self.engines.len().min(addresses.len());
         let connection = self.engines[index].0.connect(addresses[index]);
-        let greeting = u64::from(name.from) << 32 | u64::from(name.channel);
+        let ends = u64::from(name.from) << 32 | u64::from(name.channel);
+        let greeting = u128::from(ends) << 64 | u128::from(size.unwrap_or(NO_SIZE));
         self.greetings_sent.push(connection.send(greeting.to_be_bytes()));
         self.opened += 1;
         self.add(name, connection);
@@ -139,7 +159,7 @@ impl Connections {
     }
 
     pub(super) fn send(&mut self, name: Name, message: Message, now: Duration) {
-        self.open(name);
+        self.open(name, None);
         // From now on a failure shows in the flow.
         self.greetings_sent.clear();
         let channel = self.channels.get_mut(&name).expect("it was just opened");
@@ -163,9 +183,14 @@ impl Connections {
         self.accept();
         let named: Vec<_> = self.unnamed.extract_if(.., |(_, it)| it.is_finished()).collect();
         for (connection, greeting) in named.into_iter().filter(|(_, it)| it.wait().is_ok()) {
-            let greeting = u64::from_be_bytes(greeting.into_buffer());
-            let (from, channel) = ((greeting >> 32) as Rank, greeting as u32);
-            self.add(Name { from, to: self.rank, channel }, connection);
+            let greeting = u128::from_be_bytes(greeting.into_buffer());
+            let (from, channel, bytes) =
+                ((greeting >> 96) as Rank, (greeting >> 64) as u32, greeting as u64);
+            let name = Name { from, to: self.rank, channel };
+            self.add(name, connection);
+            if bytes != NO_SIZE {
+                self.receive(name, Message { op: UNASKED, bytes, is_last: true });
+            }
         }
         let receivers = self.channels.values().filter(|channel| channel.is_receiving()).count();
         let window = (RECEIVE_MEMORY / receivers.max(1)).clamp(WINDOW[0], WINDOW[1]);
@@ -214,13 +239,8 @@ impl Connections {
             if let Some(channel) = self.channels.get(&name) {
                 history.record(now, &channel.connection.path_stats());
             }
-            Watched {
-                job: 0,
-                src: name.from,
-                dst: name.to,
-                totals: history.totals().to_vec(),
-                history,
-            }
+            let (job, totals) = (self.job, history.totals().to_vec());
+            Watched { job, src: name.from, dst: name.to, totals, history }
         });
         watched.collect()
     }

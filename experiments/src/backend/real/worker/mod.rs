@@ -1,4 +1,4 @@
-//! One rank's process: it does what the conductor orders.
+//! One process: it does what the conductor orders, for its rank of each job.
 
 mod channel;
 mod connections;
@@ -6,15 +6,19 @@ mod load;
 mod pattern;
 mod rank;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use connections::Connections;
 pub(super) use connections::OPENED_AHEAD;
+use connections::{Connections, LOOK_AROUND};
+use load::Meter;
 use rank::Process;
+use spraynet_datapath::Error;
 use spraynet_files::config::{Node, Problem, Source};
 use spraynet_transport::Registry;
 
-use super::messages::{Answer, Assignment, Order, Progress};
+use super::messages::{Answer, Assignment, Order};
+use super::{Role, cast};
 use crate::experiment::Builder;
 use crate::launch::Team;
 
@@ -27,7 +31,7 @@ pub(crate) fn serve(
     loop {
         match team.broadcast(None, Duration::MAX)? {
             Order::Prepare(assignment) => match prepare(&assignment, &team, registry) {
-                Ok(process) => take_part(process, &mut team, is_interrupted)?,
+                Ok(processes) => take_part(processes, &mut team, is_interrupted)?,
                 Err(problem) => team.send(0, &Answer::Failed(problem.cause().to_owned())),
             },
             Order::Dismiss => return Ok(()),
@@ -36,57 +40,92 @@ pub(crate) fn serve(
     }
 }
 
-fn prepare(assignment: &Assignment, team: &Team, registry: &Registry) -> Result<Process, Problem> {
+/// Gives at least one.
+fn prepare(
+    assignment: &Assignment,
+    team: &Team,
+    registry: &Registry,
+) -> Result<Vec<Process>, Problem> {
     let config = Node::parse(&Source::from_text("config.json", &assignment.config))?;
     let experiment = Builder::with_inputs(registry, &assignment.inputs).build(&config)?;
-    let connections = Connections::listen(&experiment, assignment, team, registry);
-    Ok(Process::new(team.rank, experiment.scenario, connections.map_err(Problem::new)?))
+    let roles: Arc<[Role]> = cast(&experiment.scenario).into();
+    let process = |&(job, rank)| {
+        let connections = Connections::listen(&experiment, (job, rank), assignment, team, registry);
+        Ok(Process::new(&experiment.scenario, (job, rank), roles.clone(), connections?))
+    };
+    let ranks = roles[team.rank as usize].ranks.iter();
+    ranks.map(process).collect::<Result<_, Error>>().map_err(Problem::new)
 }
 
 fn take_part(
-    mut process: Process,
+    mut processes: Vec<Process>,
     team: &mut Team,
     is_interrupted: &dyn Fn() -> bool,
 ) -> Result<(), Problem> {
-    let (epoch, mut is_connecting) = (Instant::now(), false);
-    let _wakes = team.on_arrival(process.connections.waker());
-    team.send(0, &Answer::Listening(process.connections.listening().into()));
+    let (epoch, mut is_connecting, mut meter) = (Instant::now(), false, Meter::default());
+    let _wakes = team.on_arrival(processes[0].connections.waker());
+    let listening = processes.iter().map(|process| process.connections.listening());
+    team.send(0, &Answer::Listening(listening.collect()));
     loop {
-        process.advance();
-        process.take_signals().for_each(|signal| team.send(0, &Answer::Signal(signal)));
-        if is_connecting && let Some(opened) = process.connections.poll_open() {
+        for process in &mut processes {
+            process.advance();
+            process.take_signals().for_each(|signal| team.send(0, &Answer::Signal(signal)));
+        }
+        if is_connecting && let Some(answer) = poll_open(&mut processes) {
             is_connecting = false;
-            team.send(
-                0,
-                &opened.map_or_else(|it| Answer::Failed(it.to_string()), |()| Answer::Connected),
-            );
+            team.send(0, &answer);
         }
         let Some((_, order)) = team.receive(Duration::ZERO) else {
-            process.wait(|| team.has_mail());
+            wait(&mut processes, team);
             continue;
         };
         let order = match order {
             Ok(order) => order,
             Err(problem) => {
                 // The job has collapsed, and closing would wait for peers that are gone.
-                std::mem::forget(process);
+                std::mem::forget(processes);
                 return Err(problem);
             }
         };
+        let mut all = processes.iter_mut();
         match order {
-            Order::Connect { peers, payload } => {
-                process.connect(&peers, payload)?;
+            Order::Connect(meetings) => {
+                all.try_for_each(|process| process.connect(&meetings))?;
                 is_connecting = true;
             }
             Order::TellTime => team.send(0, &Answer::Time(epoch.elapsed())),
-            Order::Start(at) => process.start(epoch + at),
-            Order::Signal(signal) => process.hear(signal),
-            Order::Report => {
-                let progress = Progress { is_interrupted: is_interrupted(), ..process.report() };
-                team.send(0, &Answer::Progress(progress));
+            Order::Start(at) => {
+                all.for_each(|process| process.start(epoch + at));
+                meter = Meter::read();
             }
-            Order::Stop => team.send(0, &Answer::Conclusion(process.conclude().into())),
+            Order::Signal(signal) => all.for_each(|process| process.hear(signal)),
+            Order::Report => {
+                let ranks = all.map(Process::report).collect();
+                team.send(0, &Answer::Progress { ranks, is_interrupted: is_interrupted() });
+            }
+            Order::Stop => {
+                let ranks = all.map(Process::conclude).collect();
+                team.send(0, &Answer::Conclusion { ranks, load: meter.load_since() });
+            }
             Order::Release | Order::Prepare(_) | Order::Dismiss => return Ok(()),
         }
     }
+}
+
+/// Whether the connections that were opened so far work, once that is known.
+fn poll_open(processes: &mut [Process]) -> Option<Answer> {
+    for process in processes {
+        if let Err(error) = process.connections.poll_open()? {
+            return Some(Answer::Failed(error.to_string()));
+        }
+    }
+    Some(Answer::Connected)
+}
+
+/// Until a process has something to do, or an order comes. Only the first process can say so, and
+/// the others are looked at often.
+fn wait(processes: &mut [Process], team: &mut Team) {
+    let look_around = (processes.len() > 1).then_some(LOOK_AROUND);
+    let timeout = processes.iter().filter_map(Process::time_to_next).chain(look_around).min();
+    processes[0].connections.wait(timeout.unwrap_or(Duration::MAX), || team.has_mail());
 }

@@ -1,19 +1,22 @@
 //! The application on a real host: it turns its runner's operations into messages and timers.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Instant;
 
 use spraynet_datapath::{Address, Statistics};
 use spraynet_files::config::Problem;
-use spraynet_sim::{Flow, Scenario};
+use spraynet_sim::{Flow, Job, JobId, Scenario};
 use spraynet_traces::{Action, OpId, Rank, Runner, SignalId};
 use spraynet_transport::units::Duration;
 
 use super::channel::{Event, Message, Name};
-use super::connections::{Connections, OPENED_AHEAD};
-use super::load::Meter;
-use crate::backend::real::messages::{Conclusion, Progress, Signal};
-use crate::backend::real::{from_std, to_std};
+use super::connections::{Connections, OPENED_AHEAD, UNASKED};
+use crate::backend::real::messages::{Conclusion, Meeting, Progress, Signal};
+use crate::backend::real::{Role, from_std, to_std};
+
+/// An open loop has a connection for each flow, and keeps those of this many to come open.
+const FLOWS_AHEAD: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
@@ -25,11 +28,17 @@ enum Timer {
 pub(super) struct Process {
     pub(super) connections: Connections,
     rank: Rank,
-    scenario: Scenario,
+    id: JobId,
+    job: Job,
+    roles: Arc<[Role]>,
     runner: Runner,
-    /// It may lie ahead.
+    /// For an open loop, a runner that is [`FLOWS_AHEAD`].
+    scout: Option<Runner>,
+    /// Of the run. It may lie ahead.
     start: Option<Instant>,
+    /// Whether the job has.
     has_begun: bool,
+    is_stopped: bool,
     timers: BTreeSet<(Duration, Timer)>,
     /// The running sends.
     sends: BTreeMap<OpId, Flow>,
@@ -38,55 +47,78 @@ pub(super) struct Process {
     signals: Vec<Signal>,
     progress: Progress,
     /// The counts at the start.
-    before: (Statistics, u64, Meter),
+    before: (Statistics, u64),
 }
 
 impl Process {
-    pub(super) fn new(rank: Rank, scenario: Scenario, connections: Connections) -> Self {
-        let (timers, sends, failed, failed_receives, signals, progress, before) =
-            Default::default();
-        let runner = scenario.jobs[0].schedule.runner(rank);
+    pub(super) fn new(
+        scenario: &Scenario,
+        (id, rank): (JobId, Rank),
+        roles: Arc<[Role]>,
+        connections: Connections,
+    ) -> Self {
+        let (timers, sends, failed, failed_receives, signals, before) = Default::default();
+        let job = scenario.jobs[usize::from(id)].clone();
         Self {
             connections,
             rank,
-            scenario,
-            runner,
+            id,
+            runner: job.schedule.runner(rank),
+            scout: job.schedule.is_open_loop().then(|| job.schedule.runner(rank)),
+            job,
+            roles,
             start: None,
             has_begun: false,
+            is_stopped: false,
             timers,
             sends,
             failed,
             failed_receives,
             signals,
-            progress,
+            progress: Progress { job: id, ..Progress::default() },
             before,
         }
     }
 
-    pub(super) fn connect(
-        &mut self,
-        peers: &[Vec<[u8; Address::LEN]>],
-        payload: u32,
-    ) -> Result<(), Problem> {
+    /// `meetings` has one for each job.
+    pub(super) fn connect(&mut self, meetings: &[Meeting]) -> Result<(), Problem> {
+        let Meeting { peers, payload } = &meetings[usize::from(self.id)];
         let read = |engines: &Vec<[u8; Address::LEN]>| {
             engines.iter().map(|bytes| Address::from_bytes(bytes)).collect()
         };
         let peers = peers.iter().map(read).collect::<Result<_, _>>().map_err(Problem::new)?;
-        self.connections.meet(peers, payload as usize);
-        for (to, channel) in
-            self.scenario.jobs[0].schedule.first_connections(self.rank, OPENED_AHEAD)
-        {
-            self.connections.open(Name { from: self.rank, to, channel });
+        self.connections.meet(peers, *payload as usize);
+        if self.scout.is_some() {
+            (0..FLOWS_AHEAD).for_each(|_| self.announce_next());
+            return Ok(());
+        }
+        for (to, channel) in self.job.schedule.first_connections(self.rank, OPENED_AHEAD) {
+            self.connections.open(Name { from: self.rank, to, channel }, None);
         }
         Ok(())
     }
 
-    pub(super) fn start(&mut self, at: Instant) {
-        self.start = Some(at);
-        self.before = (self.connections.statistics(), self.connections.opened(), Meter::read());
+    /// Opens the connection of one more flow of an open loop, so that the flow's time has no
+    /// handshake in it and its receive is posted, as in the simulator.
+    fn announce_next(&mut self) {
+        let Some(scout) = &mut self.scout else { return };
+        while let Some((op, action)) = scout.poll() {
+            scout.finish(op);
+            if let Action::Send { to, channel, bytes, .. } = action {
+                return self.connections.open(Name { from: self.rank, to, channel }, Some(bytes));
+            }
+        }
     }
 
-    pub(super) fn hear(&mut self, Signal { signal, at, .. }: Signal) {
+    pub(super) fn start(&mut self, at: Instant) {
+        self.start = Some(at);
+        self.before = (self.connections.statistics(), self.connections.opened());
+    }
+
+    pub(super) fn hear(&mut self, Signal { job, signal, at, .. }: Signal) {
+        if job != self.id {
+            return;
+        }
         self.progress.activity += 1;
         self.timers.insert((at, Timer::Signal(SignalId(signal), self.progress.activity)));
     }
@@ -100,7 +132,10 @@ impl Process {
     pub(super) fn advance(&mut self) {
         let mut events = Vec::new();
         loop {
-            while let Some(now) = self.now() {
+            while let Some(now) =
+                self.now().filter(|&now| now >= self.job.start && !self.is_stopped)
+            {
+                self.has_begun = true;
                 if let Some((op, action)) = self.runner.poll() {
                     self.begin(op, action, now);
                 } else if self.timers.first().is_some_and(|&(at, _)| at <= now) {
@@ -123,18 +158,17 @@ impl Process {
         }
     }
 
-    /// Until there is something to [`advance`](Self::advance), or `is_called` says so.
-    pub(super) fn wait(&mut self, is_called: impl FnMut() -> bool) {
+    /// Until it has something to [`advance`](Self::advance) that no packet brings.
+    pub(super) fn time_to_next(&self) -> Option<std::time::Duration> {
         let next = match self.has_begun {
             true => {
                 let timer = self.timers.first().map(|&(at, _)| to_std(at));
                 timer.into_iter().chain(self.connections.next_reading()).min()
             }
-            false => Some(Default::default()),
+            false => Some(to_std(self.job.start)),
         };
-        let next = self.start.zip(next).map(|(start, at)| start + at);
-        let timeout = next.map(|next| next.saturating_duration_since(Instant::now()));
-        self.connections.wait(timeout.unwrap_or(std::time::Duration::MAX), is_called);
+        let next = self.start? + next.filter(|_| !self.is_stopped)?;
+        Some(next.saturating_duration_since(Instant::now()))
     }
 
     pub(super) fn report(&mut self) -> Progress {
@@ -151,41 +185,45 @@ impl Process {
     }
 
     pub(super) fn conclude(&mut self) -> Conclusion {
+        self.is_stopped = true;
         let mut unfinished: Vec<_> =
             self.failed.iter().chain(self.sends.values()).copied().collect();
         let waiting = self.sends.values().map(|flow| format!("{flow} has not been received"));
         let mut waits: Vec<_> = waiting.collect();
-        for blocked in self.runner.blocked(usize::MAX) {
-            if let Action::Send { to, bytes, .. } = blocked.action {
-                unfinished.push(self.flow(to, bytes));
-            }
-            waits.push(blocked.to_string());
+        for (flow, wait) in self.job.held_back(self.id, self.rank, &self.runner) {
+            unfinished.extend(flow);
+            waits.push(wait);
         }
         waits.append(&mut self.failed_receives);
+        waits.retain(|_| !self.job.is_background);
         let now = to_std(self.now().unwrap_or_default());
-        let (statistics, opened, meter) = &self.before;
+        let (statistics, opened) = self.before;
         Conclusion {
+            host: self.job.hosts[self.rank as usize],
             unfinished,
             waits,
             watched: self.connections.watched(now),
-            statistics: [*statistics, self.connections.statistics()],
-            late_connections: self.connections.opened() - opened,
-            load: meter.load_since(),
+            statistics: [statistics, self.connections.statistics()],
+            late_connections: if self.scout.is_some() {
+                0
+            } else {
+                self.connections.opened() - opened
+            },
             progress: self.report(),
         }
     }
 
     /// The time of the run, once that has begun.
-    fn now(&mut self) -> Option<Duration> {
-        let now = Instant::now().checked_duration_since(self.start?).map(from_std);
-        self.has_begun = now.is_some();
-        now
+    fn now(&self) -> Option<Duration> {
+        Instant::now().checked_duration_since(self.start?).map(from_std)
     }
 
     fn begin(&mut self, op: OpId, action: Action, now: Duration) {
         match action {
             Action::Send { to, channel, bytes, last } => {
-                self.sends.insert(op, Flow { start: Some(now), ..self.flow(to, bytes) });
+                let flow = self.job.flow(self.id, self.rank, to, bytes);
+                self.sends.insert(op, Flow { start: Some(now), ..flow });
+                self.announce_next();
                 let name = Name { from: self.rank, to, channel };
                 self.connections.send(name, Message { op, bytes, is_last: last }, to_std(now));
             }
@@ -194,11 +232,15 @@ impl Process {
                 self.connections.receive(name, Message { op, bytes, is_last: last });
             }
             Action::Compute(time) => _ = self.timers.insert((now + time, Timer::Elapsed(op))),
-            Action::WaitUntil(time) => _ = self.timers.insert((time, Timer::Elapsed(op))),
+            Action::WaitUntil(time) => {
+                _ = self.timers.insert((self.job.start + time, Timer::Elapsed(op)))
+            }
             Action::Signal { to, signal } if to == self.rank => self.runner.signal(signal),
             Action::Signal { to, signal } => {
-                let at = now + self.scenario.jobs[0].trigger_delay.unwrap_or_default();
-                self.signals.push(Signal { to, signal: signal.0, at });
+                let at = now + self.job.trigger_delay.unwrap_or_default();
+                let worker = self.roles.iter().position(|it| it.ranks.contains(&(self.id, to)));
+                let worker = worker.expect("each rank has a worker") as u32;
+                self.signals.push(Signal { worker, job: self.id, signal: signal.0, at });
             }
         }
     }
@@ -214,6 +256,8 @@ impl Process {
                 let problem = format!("byte {place} of a flow {from}->{to} is not what was sent");
                 self.progress.problems.push(problem);
             }
+            // Its sender reports the flow.
+            Event::Ended(UNASKED, _) => {}
             Event::Ended(op, Ok(())) => {
                 let flow = self.sends.remove(&op);
                 let flow = flow.map(|flow| Flow { fct: flow.start.map(|at| now - at), ..flow });
@@ -224,7 +268,8 @@ impl Process {
                 let cause = format!("failed at {:.1}us: {error}", now.as_micros());
                 match self.sends.remove(&op) {
                     Some(flow) => {
-                        self.progress.problems.push(format!("{flow} {cause}"));
+                        let problem = (!self.job.is_background).then(|| format!("{flow} {cause}"));
+                        self.progress.problems.extend(problem);
                         self.failed.push(flow);
                     }
                     None => self
@@ -238,11 +283,5 @@ impl Process {
     fn finish(&mut self, op: OpId, now: Duration) {
         self.runner.finish(op);
         self.progress.worked_at = now;
-    }
-
-    fn flow(&self, dst: Rank, bytes: u64) -> Flow {
-        let [src_host, dst_host] =
-            [self.rank, dst].map(|rank| self.scenario.jobs[0].hosts[rank as usize]);
-        Flow { src: self.rank, dst, src_host, dst_host, bytes, ..Flow::default() }
     }
 }
