@@ -12,6 +12,7 @@ pub mod logs;
 mod schedule;
 pub mod text;
 pub mod traffic;
+pub mod training;
 #[allow(dead_code)]
 pub mod verify;
 pub mod xml;

@@ -26,8 +26,8 @@ struct Group {
     latest: Option<(usize, Vec<OpRef>)>,
 }
 
-/// All that tells two calls apart: the group, kind, size, root, skew, seed and choice.
-type Signature = (GroupId, Kind, u64, Rank, u64, u64, Choice);
+/// All that tells two calls apart: the group, kind, size, root, skew, seed, direction and choice.
+type Signature = (GroupId, Kind, u64, Rank, u64, u64, bool, Choice);
 
 /// Collects the collectives of a graph. Calls that are alike share their program.
 pub(crate) struct Calls {
@@ -69,9 +69,9 @@ impl Calls {
         request: &Request,
     ) -> Result<Vec<OpRef>, CollectiveError> {
         let group = &mut self.groups[id.0 as usize];
-        let &Request { kind, size, root, skew, seed, .. } = request;
+        let &Request { kind, size, root, skew, seed, is_reversed, .. } = request;
         let choice = group.communicator.choose(request)?;
-        let signature = (id, kind, size, root, skew.to_bits(), seed, choice);
+        let signature = (id, kind, size, root, skew.to_bits(), seed, is_reversed, choice);
         let Collective { kernel, totals, .. } = match self.planned.entry(signature) {
             Entry::Occupied(planned) => planned.into_mut(),
             Entry::Vacant(slot) => slot.insert(group.communicator.plan(request)?),

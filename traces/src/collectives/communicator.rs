@@ -101,7 +101,8 @@ impl Communicator {
         let (&Request { kind, size, root, .. }, ranks) = (request, self.hosts.ranks());
         let choice = self.choose(request)?;
         let skew = if kind == Kind::AllToAll { request.skew } else { 0.0 };
-        let shares = Shares::skewed(ranks, size, skew, request.seed);
+        let mut shares = Shares::skewed(ranks, size, skew, request.seed);
+        shares.is_reversed = request.is_reversed;
         let (program, is_streamed) = self.program(request, choice, &shares);
         let Choice { algorithm, protocol, .. } = choice;
         let kernel = Kernel {

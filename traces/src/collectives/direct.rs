@@ -44,7 +44,10 @@ impl Direct {
                 let share = self.shares.of(from);
                 (to == self.root).then_some((Span::whole(share.len), share.start))
             }
-            _ => Some((self.shares.of(to), u64::from(from) * self.shares.of(to).len)),
+            _ => {
+                let [source, target] = self.shares.exchange(from, to);
+                Some((source, target.start))
+            }
         }
     }
 
@@ -101,7 +104,7 @@ impl Program for Direct {
                 Kind::SendRecv | Kind::Send => (rank, (rank + 1) % ranks, u32::from(ranks > 1)),
                 Kind::Scatter => (self.root, rank, u32::from(rank != self.root)),
                 Kind::Gather => (rank, self.root, u32::from(rank != self.root)),
-                _ => (0, rank, ranks - 1),
+                _ => (rank, rank, ranks - 1),
             };
             let Some((all, _)) = self.transfer(from, to) else { continue };
             for channel in 0..self.channels {

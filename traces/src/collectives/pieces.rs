@@ -62,11 +62,13 @@ pub(crate) struct Shares {
     pub(crate) size: u64,
     /// Where each share starts and the last one ends, unless they are even.
     cuts: Option<Arc<[u64]>>,
+    /// In an all-to-all, a message has the length of its sender's share, not of its receiver's.
+    pub(crate) is_reversed: bool,
 }
 
 impl Shares {
     pub(crate) fn even(ranks: u32, size: u64) -> Self {
-        Self { ranks, size, cuts: None }
+        Self { ranks, size, cuts: None, is_reversed: false }
     }
 
     /// The k-th largest share is in proportion to 1 / k^`skew`.
@@ -82,7 +84,15 @@ impl Shares {
             *before += weight;
             Some(start.min(size))
         });
-        Self { ranks, size, cuts: Some(starts.chain([size]).collect()) }
+        Self { cuts: Some(starts.chain([size]).collect()), ..Self::even(ranks, size) }
+    }
+
+    /// In an all-to-all, what `from` has for `to` in its input, and where that goes in the output.
+    pub(crate) fn exchange(&self, from: Rank, to: Rank) -> [Span; 2] {
+        let (owner, other) = if self.is_reversed { (from, to) } else { (to, from) };
+        let share = self.of(owner);
+        let repeated = Span { start: u64::from(other) * share.len, len: share.len };
+        if self.is_reversed { [repeated, share] } else { [share, repeated] }
     }
 
     pub(crate) fn of(&self, rank: Rank) -> Span {

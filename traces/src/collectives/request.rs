@@ -138,13 +138,25 @@ pub struct Request {
     pub skew: f64,
     /// Picks which receivers get the large shares.
     pub seed: u64,
+    /// The skew is over the senders, as when experts return the tokens that they were sent.
+    pub is_reversed: bool,
 }
 
 impl Request {
     /// With root 0, even shares and NCCL's choices.
     pub fn new(kind: Kind, size: u64) -> Self {
         let (algorithm, protocol, channels) = (None, None, None);
-        Self { kind, size, algorithm, protocol, channels, root: 0, skew: 0.0, seed: 0 }
+        Self {
+            kind,
+            size,
+            algorithm,
+            protocol,
+            channels,
+            root: 0,
+            skew: 0.0,
+            seed: 0,
+            is_reversed: false,
+        }
     }
 }
 

@@ -67,6 +67,7 @@ pub(crate) fn every_request(ranks: u32, rng: &mut Rng) -> Vec<Request> {
         root: rng.below(ranks.into()) as Rank,
         skew: rng.below(3) as f64,
         seed: rng.next_u64(),
+        is_reversed: rng.chance(0.5),
         ..Request::new(kind, 0)
     };
     pairs.map(request).collect()

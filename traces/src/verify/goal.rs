@@ -38,7 +38,9 @@ impl Goal {
         match (buffer, kind) {
             (Buffer::Input, Kind::AllGather | Kind::Gather) => share,
             (Buffer::Output, Kind::ReduceScatter | Kind::Scatter) => share,
-            (Buffer::Output, Kind::AllToAll) => share * u64::from(self.shares.ranks),
+            (_, Kind::AllToAll) if self.shares.is_reversed == (buffer == Buffer::Input) => {
+                share * u64::from(self.shares.ranks)
+            }
             _ => self.shares.size,
         }
     }
@@ -76,7 +78,11 @@ impl Goal {
                 (0..ranks).map(|from| (self.shares.of(from), of(from, 0))).collect()
             }
             Kind::AllToAll => {
-                (0..ranks).map(|from| (all.part(ranks, from), of(from, own.start))).collect()
+                let part = |from| {
+                    let [source, target] = self.shares.exchange(from, rank);
+                    (target, of(from, source.start))
+                };
+                (0..ranks).map(part).collect()
             }
         }
     }
