@@ -27,7 +27,7 @@ impl IdealTimes {
         Self { topology, routes, hops: FxHashMap::default(), profiles }
     }
 
-    /// Sets the ideal time from the flow's hosts and size. Within one host it stays unknown.
+    /// Raises the ideal time to what the fabric needs for the flow, if it crosses the fabric.
     pub fn fill_in(&mut self, flow: &mut Flow) {
         if flow.src_host == flow.dst_host {
             return;
@@ -37,22 +37,21 @@ impl IdealTimes {
         let [payload, overhead, ack_bytes] =
             [profile.settings().payload(), profile.data_overhead(), profile.least_ack_bytes()]
                 .map(u64::from);
-        let key = [flow.src_host, flow.dst_host].map(|host| {
+        let src = topology.nic_node(flow.src_host, flow.src_nic.into());
+        let dst = topology.nic_node(flow.dst_host, flow.dst_nic.into());
+        let key = [src, dst].map(|host| {
             let link = &topology.links()[topology.ports(host)[0].link as usize];
             (topology.attachment(host).0, link.rate, link.latency)
         });
         if self.hops.len() == MAX_CACHED {
             self.hops.clear();
         }
-        let hops = self
-            .hops
-            .entry(key)
-            .or_insert_with(|| topology.hops(flow.src_host, flow.dst_host, routes));
+        let hops = self.hops.entry(key).or_insert_with(|| topology.hops(src, dst, routes));
         let full_packets = flow.bytes.saturating_sub(1) / payload;
         let last = flow.bytes - full_packets * payload + overhead;
         let round_trip = hops.iter().map(|hop| hop.latency * 2 + hop.rate.time_for(ack_bytes));
-        flow.ideal =
-            round_trip.fold(forwarding(hops, full_packets, payload + overhead, last), |a, b| a + b);
+        let forwarding = forwarding(hops, full_packets, payload + overhead, last);
+        flow.ideal = round_trip.fold(forwarding, |a, b| a + b).max(flow.ideal);
     }
 }
 

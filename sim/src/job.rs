@@ -6,6 +6,7 @@ use spraynet_traces::{Action, Rank, Runner, Schedule};
 use spraynet_transport::Profile;
 use spraynet_transport::units::Duration;
 
+use crate::server::RingNics;
 use crate::topology::NodeId;
 use crate::{Flow, SetupError};
 
@@ -17,8 +18,10 @@ pub type JobId = u16;
 pub struct Job {
     /// What each rank does.
     pub schedule: Schedule,
-    /// The host of each rank. Ranks that share one, in this job or with another, share its NIC.
+    /// The host of each rank. Ranks that share one, in this job or with another, share its NICs.
     pub hosts: Vec<NodeId>,
+    /// The NICs of each channel, if a graph file gives them.
+    pub ring_nics: Vec<RingNics>,
     /// The transport's settings, made for [`Fabric::network`](crate::Fabric::network).
     pub profile: Arc<Profile>,
     /// When its ranks begin. The times of its schedule count from here.
@@ -32,8 +35,8 @@ pub struct Job {
 impl Job {
     /// One that starts with the run, and that the run waits for.
     pub fn new(schedule: Schedule, hosts: Vec<NodeId>, profile: Arc<Profile>) -> Self {
-        let (start, is_background, trigger_delay) = Default::default();
-        Self { schedule, hosts, profile, start, is_background, trigger_delay }
+        let (ring_nics, start, is_background, trigger_delay) = Default::default();
+        Self { schedule, hosts, ring_nics, profile, start, is_background, trigger_delay }
     }
 
     /// Each rank and its host.

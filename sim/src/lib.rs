@@ -15,6 +15,7 @@ mod job;
 mod outcome;
 mod scenario;
 mod series;
+pub mod server;
 mod switch;
 pub mod topology;
 mod wire;

@@ -34,6 +34,10 @@ pub struct Flow {
     pub src_host: NodeId,
     /// The host of `dst`.
     pub dst_host: NodeId,
+    /// The NIC of `src_host` that it leaves by.
+    pub src_nic: u16,
+    /// The NIC of `dst_host` that it enters by.
+    pub dst_nic: u16,
     /// Payload.
     pub bytes: u64,
     /// `None` if it never started.
@@ -114,6 +118,9 @@ pub struct Outcome {
     pub marks: u64,
     /// Link `n` from its lower end is at `2n`, and from its upper end at `2n + 1`.
     pub links: Vec<LinkTotals>,
+    /// Per host, the bytes that crossed each of [`Server::ways`](crate::server::Server::ways).
+    /// Empty for a host without ranks or without an inside.
+    pub inside: Vec<Vec<u64>>,
     /// Switch ports over time.
     pub series: Series,
     /// By job and sender.

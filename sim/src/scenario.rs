@@ -1,7 +1,10 @@
 //! All that a simulation is given.
 
+use std::sync::Arc;
+
 use spraynet_transport::Choice;
 
+use crate::server::Server;
 use crate::{Fabric, Fault, Job, JobId};
 
 /// A host tells its ranks apart by 16 bits, and one value stands for none.
@@ -12,6 +15,8 @@ const MAX_RANKS_PER_HOST: u32 = u16::MAX as u32 - 1;
 pub struct Scenario {
     /// The topology and its switches.
     pub fabric: Fabric,
+    /// The inside of every host, with as many NICs as the fabric gives one.
+    pub server: Option<Arc<Server>>,
     /// What goes wrong, and when.
     pub faults: Vec<Fault>,
     /// What the hosts do. The run ends when all but the background jobs have.
@@ -41,7 +46,7 @@ impl SetupError {
 impl Scenario {
     /// Finds what [`Simulation::new`](crate::Simulation::new) would refuse, without building anything.
     pub fn check(&self) -> Result<(), SetupError> {
-        let hosts = self.fabric.topology().hosts();
+        let hosts = self.fabric.topology().servers();
         self.jobs.iter().try_for_each(|job| job.check(hosts))?;
         if self.foreground().next().is_none() {
             let message = "a background job ends with the others, so one job must not be one";

@@ -62,14 +62,15 @@ impl Wire {
                 paused_for: 0,
             })
         });
+        let (peer, peer_port) = topology.far_unit(port);
         Self {
             free_at: 0,
             byte_time: byte_time(link.rate),
             latency: (link.latency + topology.switch_latency(port.peer)).picos(),
             troubled_from: if trouble.is_some() { 0 } else { NEVER },
             bytes: 0,
-            peer: port.peer,
-            peer_port: port.peer_port,
+            peer,
+            peer_port,
             last_bytes: 0,
             trouble,
         }

@@ -100,6 +100,11 @@ impl<'a> Element<'a> {
         Ok(element)
     }
 
+    /// Whether it has this name, in any letter case.
+    pub fn is(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+    }
+
     /// An error that points here. `predicate` follows the element's name.
     pub fn error(&self, predicate: impl std::fmt::Display) -> ParseError {
         ParseError::at(self.line, format!("<{:.40}> {predicate}", self.name))

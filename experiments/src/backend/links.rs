@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use spraynet_files::results::{Link, LinkSeries, Record, Series};
-use spraynet_sim::LinkTotals;
+use spraynet_files::results::{HostLink, Link, LinkSeries, Record, Series};
+use spraynet_sim::server::{Server, Way};
 use spraynet_sim::topology::Topology;
+use spraynet_sim::{LinkTotals, Outcome};
 
 /// How many of the deepest queues are followed, wherever they are.
 const DEEPEST_QUEUES: usize = 32;
@@ -38,6 +39,21 @@ pub(super) fn rows(topology: &Topology, totals: &[LinkTotals]) -> Vec<Link> {
         }
     };
     ways.zip(totals).map(row).collect()
+}
+
+/// Each way inside the hosts that carried data, at the host where it carried most. The fullest first.
+pub(super) fn inside(server: Option<&Server>, outcome: &Outcome) -> Vec<HostLink> {
+    let row = |(index, Way { from, to, rate }): (usize, &Way)| {
+        let hosts =
+            (0..).zip(&outcome.inside).filter_map(|(host, all)| Some((host, *all.get(index)?)));
+        let (host, bytes) = hosts.filter(|it| it.1 > 0).min_by_key(|it| Reverse(it.1))?;
+        let utilization = (rate.time_for(bytes).as_secs() / outcome.ended_at.as_secs()).min(1.0);
+        Some(HostLink { from: from.clone(), to: to.clone(), rate: *rate, host, bytes, utilization })
+    };
+    let ways = server.map_or(&[][..], Server::ways);
+    let mut links: Vec<_> = ways.iter().enumerate().filter_map(row).collect();
+    links.sort_by(|a, b| b.utilization.total_cmp(&a.utilization));
+    links
 }
 
 /// Keeps the series of up to `most_uplinks` evenly spaced uplinks, and of the deepest queues.

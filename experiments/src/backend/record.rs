@@ -84,6 +84,7 @@ impl Recorder {
             summary: Summary {
                 backend: backend.to_owned(),
                 warnings: warnings.iter().map(|warning| warning.cause().to_owned()).collect(),
+                host_links: links::inside(scenario.server.as_deref(), outcome),
                 ..summary(outcome, &problems)
             },
             config: config.to_json(),
@@ -200,6 +201,6 @@ fn summary(outcome: &Outcome, problems: &[String]) -> Summary {
 }
 
 fn flow(flow: &sim::Flow) -> Flow {
-    let sim::Flow { job, src, dst, src_host, dst_host, bytes, start, fct, ideal } = *flow;
+    let sim::Flow { job, src, dst, src_host, dst_host, bytes, start, fct, ideal, .. } = *flow;
     Flow { job: job.into(), src, dst, src_host, dst_host, bytes, start, fct, ideal }
 }

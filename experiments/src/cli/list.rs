@@ -1,6 +1,7 @@
 //! `spraynet list`: everything that a config can name.
 
 use serde_json::Value;
+use spraynet_sim::server::Preset;
 use spraynet_transport::{Description, Kind, Registry};
 
 use super::examples::EXAMPLES;
@@ -19,6 +20,7 @@ pub(super) fn list(registry: &Registry) -> String {
         policies("Credit schedulers", Kind::Credit),
         forms("Fabrics", &FABRIC),
         section("Routing (fabric.routing)", Routing::ALL.into_iter().map(with_keys)),
+        section("Hosts (host.preset)", Preset::ALL.iter().map(|(_, name, text)| item(name, text))),
         forms("Workloads", &WORKLOAD),
         section("Examples (spraynet run NAME, spraynet example NAME)", examples),
     ];

@@ -28,6 +28,8 @@ pub(crate) use workload::*;
 pub(crate) struct Config {
     pub(crate) seed: u64,
     pub(crate) fabric: Fabric,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) host: Option<spraynet_sim::server::Spec>,
     /// At least one.
     pub(crate) workload: Vec<Workload>,
     pub(crate) transport: Settings,
@@ -44,6 +46,7 @@ impl Default for Config {
         Self {
             seed: 1,
             fabric: Fabric::default(),
+            host: None,
             workload: vec![Workload::default()],
             transport: Settings::default(),
             datapath: spraynet_datapath::Settings::default(),

@@ -5,7 +5,6 @@
 use spraynet_files::config::{Key, Node, Problem, Value};
 
 const KEYS: &[&str] = &[
-    "host",
     "workload.window",
     "workload.skew",
     "workload.graph",

@@ -11,6 +11,8 @@ use spraynet_traces::traffic::{looks_like_cdf, looks_like_flows};
 pub(crate) enum Format {
     Matrix,
     Topology,
+    NcclTopology,
+    NcclGraph,
     NcclTests,
     Imb,
     UcxPerftest,
@@ -30,6 +32,8 @@ const WORKLOAD: Option<&str> = Some("workload.file");
 /// The first that recognizes a text has it, so formats of bare numbers come late.
 #[rustfmt::skip]
 const FORMATS: &[Row] = &[
+    (Format::NcclTopology, "nccl-topo-xml", "NCCL's description of a host", Some("host.file"), |text| has_root(text, "system")),
+    (Format::NcclGraph, "nccl-graph-xml", "a graph of NCCL's", Some("workload.graph"), |text| has_root(text, "graphs")),
     (Format::Matrix, "htsim-cm", "a connection matrix", WORKLOAD, looks_like_matrix),
     (Format::Topology, "htsim-topo", "a topology", FABRIC, looks_like_topo),
     (Format::NcclTests, "nccl-tests", "a log of nccl-tests", None, |text| Tool::NcclTests.wrote(text)),
@@ -39,6 +43,10 @@ const FORMATS: &[Row] = &[
     (Format::Cdf, "cdf", "a flow-size CDF", Some("workload.cdf"), looks_like_cdf),
     (Format::Config, "spraynet-config", "a config", None, |_| true),
 ];
+
+fn has_root(text: &str, name: &str) -> bool {
+    spraynet_traces::xml::root_name(text).is_some_and(|root| root.eq_ignore_ascii_case(name))
+}
 
 impl Format {
     pub(crate) fn of(source: &Source) -> Self {

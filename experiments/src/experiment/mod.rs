@@ -5,6 +5,7 @@ mod fabric;
 mod faults;
 mod flow_file;
 mod formats;
+mod host;
 mod inputs;
 mod jobs;
 mod topology;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use spraynet_datapath::Error;
 use spraynet_files::config::{Key, Node, Problem, Source};
+use spraynet_sim::server::Server;
 use spraynet_sim::{Fabric, Job, Scenario};
 use spraynet_traces::htsim::Matrix;
 use spraynet_traces::traffic::FlowFile;
@@ -51,12 +53,22 @@ pub(crate) struct Builder<'a> {
     flow_files: Memo<Arc<FlowFile>>,
     topologies: Memo<topology::Shape>,
     fabrics: Memo<Fabric>,
+    servers: Memo<Arc<Server>>,
 }
 
 impl<'a> Builder<'a> {
     pub(crate) fn new(registry: &'a Registry) -> Self {
-        let (inputs, matrices, flow_files, topologies, fabrics) = Default::default();
-        Self { registry, default_mtu: |_| None, inputs, matrices, flow_files, topologies, fabrics }
+        let (inputs, matrices, flow_files, topologies, fabrics, servers) = Default::default();
+        Self {
+            registry,
+            default_mtu: |_| None,
+            inputs,
+            matrices,
+            flow_files,
+            topologies,
+            fabrics,
+            servers,
+        }
     }
 
     /// For stored configs, on a host that has only the name and text of their files.
@@ -72,8 +84,8 @@ impl<'a> Builder<'a> {
             let transport = config.transport_mut(job);
             transport.mtu = transport.mtu.or(default_mtu);
         }
-        let (job, job_index, warnings) = Default::default();
-        let mut draft = Draft { shared: self, tree, config, job, job_index, warnings };
+        let (job, job_index, server, warnings) = Default::default();
+        let mut draft = Draft { shared: self, tree, config, job, job_index, server, warnings };
         draft.warn_of_unused_transport(written);
         draft.finish()
     }
@@ -93,6 +105,7 @@ struct Draft<'a> {
     /// Within [`each_job`](Self::each_job), the one being built and its place in the config.
     job: Workload,
     job_index: usize,
+    server: Option<Arc<Server>>,
     warnings: Vec<Problem>,
 }
 
@@ -111,6 +124,7 @@ impl Draft<'_> {
         }
         let asked = |job| self.config.transport_of(job).clone();
         let asked_transports: Vec<_> = self.config.workload.iter().map(asked).collect();
+        self.read_host()?;
         let files = self.each_job(Self::file)?;
         let topology = self.topology(self.wanted_hosts(&files))?;
         let mut faults = self.faults(&topology)?;
@@ -125,6 +139,7 @@ impl Draft<'_> {
         self.tell_jobs_apart()?;
         let scenario = Scenario {
             fabric,
+            server: self.server.clone(),
             faults,
             jobs,
             seed: self.config.seed,
@@ -152,7 +167,7 @@ impl Draft<'_> {
             trigger_delay: self.job.trigger_delay,
             ..Job::new(schedule, hosts, profile)
         };
-        job.check(fabric.topology().hosts()).map_err(|it| self.blame(it.key, &it.message))?;
+        job.check(fabric.topology().servers()).map_err(|it| self.blame(it.key, &it.message))?;
         Ok(job)
     }
 

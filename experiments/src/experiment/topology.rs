@@ -30,9 +30,10 @@ impl Draft<'_> {
             })?;
             self.warnings.extend(warnings_of(&input.source, topology.warnings()));
             fabric.file = Some(input.stored_path());
-            return Ok(topology);
+            return self.group_nics(topology);
         }
-        let (kind, given) = (*fabric.kind.get_or_insert_default(), params(fabric));
+        let nics = self.server.as_ref().map(|server| server.nics());
+        let (kind, given) = (*fabric.kind.get_or_insert_default(), params(fabric, nics));
         let wanted_hosts = wanted_hosts.filter(|_| given.hosts.is_none());
         let built =
             self.shared.topologies.get(format!("{kind:?} {given:?} {wanted_hosts:?}"), || {
@@ -63,8 +64,8 @@ fn build(kind: FabricKind, given: Params, wanted_hosts: Option<u32>) -> Result<B
 /// The keys that the config and the builders both have.
 macro_rules! shape_keys {
     ($($key:ident),*) => {
-        fn params(fabric: &Fabric) -> Params {
-            Params { nics: None, $($key: fabric.$key),* }
+        fn params(fabric: &Fabric, nics: Option<u32>) -> Params {
+            Params { nics, $($key: fabric.$key),* }
         }
 
         fn fill(fabric: &mut Fabric, params: Params) {

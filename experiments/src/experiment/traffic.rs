@@ -150,8 +150,12 @@ impl Draft<'_> {
     }
 }
 
-/// The link rate of each of these hosts.
-pub(super) fn link_rates(topology: &Topology, hosts: &[NodeId]) -> Vec<Rate> {
-    let rate = |&host: &NodeId| topology.links()[topology.ports(host)[0].link as usize].rate;
+/// For ranks on these hosts, the share that each has of its host's links.
+pub(super) fn link_rates(topology: &Topology, hosts: &[NodeId], ranks_per_host: u32) -> Vec<Rate> {
+    let rate = |&host: &NodeId| {
+        let link = topology.links()[topology.ports(topology.nic_node(host, 0))[0].link as usize];
+        let all = link.rate.bps().saturating_mul(topology.nics().into());
+        Rate::from_bps(all.div_ceil(ranks_per_host.into()))
+    };
     hosts.iter().map(rate).collect()
 }

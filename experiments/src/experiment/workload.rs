@@ -59,6 +59,7 @@ impl Draft<'_> {
     /// For a fabric that has no size of its own: room for all jobs, if any has a file.
     pub(super) fn wanted_hosts(&self, files: &[Option<WorkloadFile>]) -> Option<u32> {
         let of_files = files.iter().flatten().map(WorkloadFile::hosts).max()?;
+        let of_files = of_files.div_ceil(self.ranks_per_host());
         let listed = self.config.workload.iter().flat_map(|job| &job.hosts).flat_map(|it| &it.0);
         Some(listed.fold(of_files, |hosts, &host| hosts.max(host + 1)))
     }
@@ -79,7 +80,7 @@ impl Draft<'_> {
         file: Option<&WorkloadFile>,
         topology: &Topology,
     ) -> Result<(Schedule, Vec<u32>), Problem> {
-        let fabric_hosts = topology.hosts();
+        let fabric_hosts = topology.servers();
         let chosen = self.job.hosts.take();
         let is_chosen = chosen.is_some();
         let mut hosts = chosen.map_or_else(|| (0..fabric_hosts).collect(), |chosen| chosen.0);
@@ -89,10 +90,11 @@ impl Draft<'_> {
             return Err(self.tree.blame("workload.hosts", problem));
         }
         self.job.hosts = Some(HostList(hosts.clone()));
+        hosts = self.fill_hosts(&hosts)?;
         let schedule = match file {
             Some(WorkloadFile::Matrix(file)) => self.fit(file, hosts.len() as u32, is_chosen)?,
             Some(WorkloadFile::Ns3(file)) => file.schedule(topology, hosts.len() as u32)?,
-            None => self.generate(link_rates(topology, &hosts))?,
+            None => self.generate(link_rates(topology, &hosts, self.ranks_per_host()))?,
         };
         hosts.truncate(schedule.ranks() as usize);
         Ok((schedule, hosts))

@@ -22,7 +22,7 @@ pub use connection::{Connection, PathUse};
 pub use folder::{FORMAT_VERSION, FigureFile, FolderError, ResultFolder, claim_new_folder};
 pub use quantiles::CurvePoint;
 pub use read::{StoredFolder, StoredRun};
-pub use record::{Flow, Link, LinkSeries, Record, Series};
+pub use record::{Flow, HostLink, Link, LinkSeries, Record, Series};
 pub use slowdowns::SizeClass;
 pub use stats::StatsFolder;
 pub use summary::{

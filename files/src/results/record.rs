@@ -1,5 +1,6 @@
 //! The rows of one run.
 
+use serde::{Deserialize, Serialize};
 use spraynet_transport::units::{Duration, Rate};
 
 use super::{Connection, Distribution, SizeClass, Summary};
@@ -99,6 +100,23 @@ impl Link {
         let capacity = self.rate.bps() as f64 / 8.0 * time.as_secs();
         if capacity > 0.0 { bytes as f64 / capacity } else { 0.0 }
     }
+}
+
+/// One direction of a link inside the hosts, at the host where it carried most.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct HostLink {
+    /// Such as `gpu0`.
+    pub from: String,
+    /// Such as `nvswitch`.
+    pub to: String,
+    /// Of payload.
+    pub rate: Rate,
+    /// That host.
+    pub host: u32,
+    /// Of payload.
+    pub bytes: u64,
+    /// The share of the run for which those bytes would fill it.
+    pub utilization: f64,
 }
 
 /// Links over time, in equal bins from the start of the run.

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use spraynet_transport::units::Duration;
 
+use super::HostLink;
+
 /// One run's identity, outcome and figures.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Summary {
@@ -34,6 +36,9 @@ pub struct Summary {
     /// The time that links were paused by PFC, summed over them.
     #[serde(default)]
     pub pause_us: f64,
+    /// The links inside the hosts, the fullest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_links: Vec<HostLink>,
     /// Set by `FlowTally::finish`.
     pub jobs: Vec<Job>,
     /// Flows that the cap kept out of `flows.csv`. Set by `FlowTally::finish`.

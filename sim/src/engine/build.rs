@@ -8,7 +8,7 @@ use spraynet_transport::Rng;
 use crate::Scenario;
 use crate::fault::{Rerouting, timelines};
 use crate::frame::Address;
-use crate::host::{Host, World};
+use crate::host::{Host, Nic, World};
 use crate::switch::{Forwarding, OutputPort, Pipeline, Switch};
 use crate::topology::{NodeId, Port, Routes};
 use crate::wire::Wire;
@@ -32,6 +32,8 @@ pub(super) fn world(scenario: &Scenario) -> World {
     let ids = |job| generator(scenario, Stream::ConnectionIds, 0, job);
     World {
         topology: scenario.fabric.topology().clone(),
+        network: scenario.fabric.network(),
+        server: scenario.server.clone(),
         jobs: scenario.jobs.clone(),
         least_latency: scenario.fabric.least_latency(),
         connection_ids: (0..scenario.jobs.len()).map(ids).collect(),
@@ -61,14 +63,15 @@ pub(super) fn nodes(scenario: &Scenario, routes: &Routes) -> (Vec<Host>, Vec<Swi
         Wire::new(&scenario.fabric, port, timeline(port), rng)
     };
 
-    let host = |node| {
-        Host::new(
+    let nic = |node| {
+        Nic::new(
             Address::of(node, topology),
             wire(node, 0),
             generator(scenario, Stream::Endpoint, node, 0),
         )
     };
-    let hosts: Vec<Host> = (0..topology.hosts()).map(host).collect();
+    let nics = |server| (0..topology.nics()).map(move |nic| topology.nic_node(server, nic));
+    let hosts = (0..topology.servers()).map(|server| Host::new(nics(server).map(nic))).collect();
 
     let mut leaves = vec![None; topology.nodes() as usize];
     (0..topology.leaves()).for_each(|leaf| leaves[topology.leaf_node(leaf) as usize] = Some(leaf));

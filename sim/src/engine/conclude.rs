@@ -57,6 +57,7 @@ impl Simulation {
             trims: links.iter().map(|link| link.trims).sum(),
             marks: links.iter().map(|link| link.marks).sum(),
             links,
+            inside: self.hosts.iter().map(|host| host.inside_bytes().to_vec()).collect(),
             series,
             watched,
         }
@@ -65,10 +66,10 @@ impl Simulation {
     fn link_totals(&self, ended_at: Time) -> Vec<LinkTotals> {
         let topology = &self.world.topology;
         let mut links = vec![LinkTotals::default(); 2 * topology.links().len()];
-        for (node, host) in (0..).zip(&self.hosts) {
+        for (node, nic) in (0..).zip(self.hosts.iter().flat_map(|host| &host.nics)) {
             let totals = &mut links[link_index(&topology.ports(node)[0])];
-            (totals.bytes, totals.drops) = (host.wire.bytes_by(self.now), host.wire.drops());
-            totals.paused = host.wire.paused(ended_at);
+            (totals.bytes, totals.drops) = (nic.wire.bytes_by(self.now), nic.wire.drops());
+            totals.paused = nic.wire.paused(ended_at);
         }
         for (node, switch) in (topology.hosts()..).zip(&self.switches) {
             for (number, (port, output)) in

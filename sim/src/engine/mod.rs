@@ -135,6 +135,8 @@ impl Simulation {
 
     fn round(&mut self, start: Time, end: Time) {
         self.post.begin_round(end, &mut self.due);
+        // Host `n` has mailbox `n`, whatever the numbers of its NICs.
+        let first_switch = self.world.topology.hosts() as usize;
         let hosts = self.due.partition_point(|&node| (node as usize) < self.hosts.len());
         for (turn, &node) in self.due.iter().enumerate() {
             if turn < hosts && turn.is_multiple_of(WARM_HOSTS) {
@@ -142,7 +144,7 @@ impl Simulation {
             }
             self.post.collect(node, start, end, &mut self.arrivals);
             let arrivals = self.arrivals.drain(..);
-            let wake = match (node as usize).checked_sub(self.hosts.len()) {
+            let wake = match (node as usize).checked_sub(first_switch) {
                 Some(index) => {
                     self.switches[index].run(arrivals, end, &self.discipline, &mut self.post)
                 }

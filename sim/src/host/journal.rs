@@ -3,16 +3,19 @@
 use std::sync::Arc;
 
 use spraynet_traces::{OpId, Rank, SignalId};
-use spraynet_transport::Rng;
 use spraynet_transport::packet::ConnectionId;
 use spraynet_transport::units::Duration;
+use spraynet_transport::{Network, Rng};
 
+use crate::server::{Server, Slot};
 use crate::topology::{NodeId, Topology};
 use crate::{Flow, Job, JobId, Time};
 
 /// What all hosts know. It never changes.
 pub(crate) struct World {
     pub(crate) topology: Arc<Topology>,
+    pub(crate) network: Network,
+    pub(crate) server: Option<Arc<Server>>,
     pub(crate) jobs: Vec<Job>,
     /// No round is longer, so a notice to another host may take this long.
     pub(crate) least_latency: Duration,
@@ -34,6 +37,10 @@ impl World {
         ConnectionId(pair.derive(channel.into()).next_u64())
     }
 
+    pub(super) fn slot(&self, rank: Rank) -> Slot {
+        self.server.as_ref().map_or(0, |server| server.slot(rank))
+    }
+
     #[inline]
     pub(crate) fn job(&self, job: JobId) -> &Job {
         &self.jobs[usize::from(job)]
@@ -41,7 +48,7 @@ impl World {
 }
 
 /// An operation of one of a host's ranks, as the endpoint knows it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Token(pub(super) u64);
 
 impl Token {
@@ -81,8 +88,8 @@ pub(super) enum Subject {
     /// A send to a rank of the same NIC is over.
     Copied(Token),
     Signal(JobId, Rank, SignalId),
-    /// An open-loop flow of this many bytes is on its way.
-    Expect(ConnectionId, u64),
+    /// An open-loop flow of this many bytes is on its way to this rank.
+    Expect(JobId, Rank, ConnectionId, u64),
     /// The sender will not use this connection again.
     SenderDone(ConnectionId),
 }

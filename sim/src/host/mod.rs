@@ -1,22 +1,27 @@
-//! A host: a NIC that drives the transport's endpoint, and the ranks that share it.
+//! A host: its NICs, and the ranks that share them. It is one unit of the rounds, so what happens
+//! inside it may take less time than a round.
 
+mod inside;
 mod journal;
 mod local;
+mod nic;
 mod ranks;
 
-use std::iter::Peekable;
 use std::ops::Range;
+use std::slice;
 
+use inside::Inside;
 pub(crate) use journal::{Journal, Notice, World};
+pub(crate) use nic::Nic;
 use ranks::{Ranks, Turn};
+use smallvec::SmallVec;
 use spraynet_traces::Rank;
-use spraynet_transport::packet::{Body, Marks};
+use spraynet_transport::packet::Body;
 use spraynet_transport::units::Instant;
-use spraynet_transport::{Arrival, Counters, Endpoint, PathStats, Rng};
+use spraynet_transport::{Arrival, Counters, PathStats};
 
 use crate::engine::Post;
-use crate::frame::{Address, Class, Frame, Parcel};
-use crate::wire::Wire;
+use crate::frame::{Address, Frame, Parcel};
 use crate::{Flow, JobId, NEVER, Time};
 
 /// Is told a watched connection's job, sender and number there, its receiver and its totals.
@@ -25,49 +30,64 @@ pub(crate) trait PathReader: FnMut((JobId, Rank, usize), Rank, &[PathStats]) {}
 impl<F: FnMut((JobId, Rank, usize), Rank, &[PathStats])> PathReader for F {}
 
 pub(crate) struct Host {
-    pub(crate) wire: Wire,
-    address: Address,
+    pub(crate) nics: SmallVec<[Nic; 1]>,
+    software: Software,
+}
+
+/// All but the NICs, so that the two can be borrowed apart.
+struct Software {
     /// When the ranks have their next notice.
     notice_at: Time,
     ranks: Option<Box<Ranks>>,
-    endpoint: Endpoint<Address>,
 }
 
 impl Host {
-    pub(crate) fn new(address: Address, wire: Wire, rng: Rng) -> Self {
-        Self { wire, address, notice_at: NEVER, ranks: None, endpoint: Endpoint::new(rng) }
+    pub(crate) fn new(nics: impl Iterator<Item = Nic>) -> Self {
+        Self { nics: nics.collect(), software: Software { notice_at: NEVER, ranks: None } }
     }
 
     /// Gives it one more rank, which watches its first `watched` connections. Ranks come by job and
     /// then by rank.
     pub(crate) fn assign(&mut self, job: JobId, rank: Rank, watched: usize, world: &World) {
-        let (host, topology) = (self.address.host, &world.topology);
-        let rate = topology.links()[topology.ports(host)[0].link as usize].rate;
-        let ranks = self.ranks.get_or_insert_with(|| Box::new(Ranks::new(host, rate)));
+        let host = world.job(job).hosts[rank as usize];
+        let ranks = self.software.ranks.get_or_insert_with(|| Box::new(Ranks::new(host, world)));
         ranks.add(job, rank, watched, world);
-        self.notice_at = ranks.next_notice();
+        self.software.notice_at = ranks.next_notice();
     }
 
     pub(crate) fn notify(&mut self, notice: Notice) {
-        if let Some(ranks) = &mut self.ranks {
+        if let Some(ranks) = &mut self.software.ranks {
             ranks.notify(notice);
-            self.notice_at = self.notice_at.min(notice.at);
+            self.software.notice_at = self.software.notice_at.min(notice.at);
         }
     }
 
-    /// Whether a job that the run waits for is held back only by its pacing rate.
+    /// Whether a job that the run waits for is held back only by its pacing rate, or by slow links
+    /// inside.
     pub(crate) fn is_pacing(&mut self, world: &World) -> bool {
-        self.endpoint.is_pacing(|address| !world.job(address.job).is_background)
+        let matters = |address: Address| !world.job(address.job).is_background;
+        self.nics.iter_mut().any(|nic| nic.endpoint.is_pacing(matters))
+            || self
+                .software
+                .ranks
+                .as_ref()
+                .and_then(|ranks| ranks.inside())
+                .is_some_and(Inside::is_busy)
     }
 
     pub(crate) fn counters(&self) -> impl Iterator<Item = (JobId, Counters)> {
-        self.endpoint.accounts()
+        self.nics.iter().flat_map(|nic| nic.endpoint.accounts())
     }
 
     pub(crate) fn read_paths(&mut self, read: impl PathReader) {
-        if let Some(ranks) = &self.ranks {
-            ranks.read_paths(&mut self.endpoint, read);
+        if let Some(ranks) = &self.software.ranks {
+            ranks.read_paths(&mut self.nics, read);
         }
+    }
+
+    /// The bytes that have set out over each way inside it. Empty if it has no ranks or no inside.
+    pub(crate) fn inside_bytes(&self) -> &[u64] {
+        self.software.ranks.as_ref().and_then(|ranks| ranks.inside()).map_or(&[], Inside::bytes)
     }
 
     /// Runs through `round`. Returns when it next has something to do by itself.
@@ -80,107 +100,12 @@ impl Host {
         post: &mut Post,
         journal: &mut Journal,
     ) -> Time {
-        let mut arrivals = arrivals.peekable();
-        let mut now = round.start;
-        loop {
-            let wake = self.next_time(now);
-            now = arrivals.peek().map_or(wake, |frame| frame.at.min(wake));
-            if now >= round.end {
-                return wake;
-            }
-            self.step(now, &mut arrivals, world, post, journal);
+        let Self { nics, software } = self;
+        match &mut nics[..] {
+            // A copy of its own, in which the loops over the NICs fold away.
+            [only] => software.run(slice::from_mut(only), arrivals, round, world, post, journal),
+            nics => software.run(nics, arrivals, round, world, post, journal),
         }
-    }
-
-    #[inline]
-    fn next_time(&self, now: Time) -> Time {
-        let deadline = self.endpoint.deadline().map(|at| Instant::from_picos(now).until(at));
-        let timer = deadline.map_or(NEVER, |wait| now.saturating_add(wait.picos()));
-        let link = if self.endpoint.may_transmit() { self.wire.free_at.max(now) } else { NEVER };
-        timer.min(link).min(self.notice_at)
-    }
-
-    /// Does all that happens at one instant.
-    #[inline]
-    fn step(
-        &mut self,
-        now: Time,
-        arrivals: &mut Peekable<impl Iterator<Item = Frame>>,
-        world: &World,
-        post: &mut Post,
-        journal: &mut Journal,
-    ) {
-        if let Some(frame) = arrivals.next_if(|frame| frame.at == now) {
-            if frame.class.is_pfc() {
-                self.wire.obey(&frame);
-            } else {
-                self.receive(&frame.parcel, now, frame.marks, world, journal);
-                post.fates.on_arrival(&frame);
-            }
-            post.recycle(frame.parcel);
-        }
-        self.endpoint.handle_timeout(Instant::from_picos(now));
-        if (self.endpoint.has_event() || self.notice_at <= now)
-            && let Some(ranks) = &mut self.ranks
-        {
-            ranks.run(&mut Turn { now, endpoint: &mut self.endpoint, world, journal });
-            self.notice_at = ranks.next_notice();
-        }
-        if self.wire.free_at <= now && self.endpoint.may_transmit() {
-            self.transmit(now, post, journal);
-        }
-    }
-
-    #[inline]
-    fn receive(
-        &mut self,
-        parcel: &Parcel,
-        now: Time,
-        marks: Marks,
-        world: &World,
-        journal: &mut Journal,
-    ) {
-        let (Parcel { from, packet, .. }, at) = (parcel, Instant::from_picos(now));
-        journal.delivered_packets += 1;
-        if !self.endpoint.contains(packet.connection)
-            && let Some(ranks) = &mut self.ranks
-        {
-            ranks.greet(parcel, &mut Turn { now, endpoint: &mut self.endpoint, world, journal });
-        }
-        let placement = self.endpoint.handle_packet(at, *from, packet, Arrival { at, marks });
-        if let (Some(_), Body::Data(data)) = (placement, &packet.body) {
-            journal.on_delivery(world.job(from.job), data.len.into(), now);
-        }
-    }
-
-    #[inline]
-    fn transmit(&mut self, now: Time, post: &mut Post, journal: &mut Journal) {
-        let mut parcel = post.parcel();
-        let Some(transmit) =
-            self.endpoint.poll_transmit(Instant::from_picos(now), &mut parcel.packet)
-        else {
-            return post.recycle(parcel);
-        };
-        journal.sent_packets += 1;
-        parcel.from = Address { job: transmit.to.job, ..self.address };
-        let packet = &parcel.packet;
-        let ports = u64::from(self.address.host) << 16 | u64::from(packet.path.0);
-        let frame = Frame {
-            at: now,
-            flow_hash: Rng::new(packet.connection.0 ^ ports).next_u64() as u32,
-            leaf: transmit.to.leaf,
-            exit_port: transmit.to.port,
-            ingress: 0,
-            bytes: transmit.wire_bytes as u16,
-            marks: Marks::NONE,
-            class: match packet.body {
-                Body::Data(_) => Class::Data,
-                Body::Probe(_) => Class::Probe,
-                _ => Class::Control,
-            },
-            parcel,
-        };
-        self.wire.send(now, frame, post);
     }
 
     /// Reports what is left: unfinished flows, and what they wait for.
@@ -190,8 +115,67 @@ impl Host {
         flows: &mut Vec<Flow>,
         waits: &mut Vec<(JobId, String)>,
     ) {
-        if let Some(ranks) = &self.ranks {
+        if let Some(ranks) = &self.software.ranks {
             ranks.conclude(world, flows, waits);
         }
+    }
+}
+
+impl Software {
+    #[inline(always)]
+    fn run(
+        &mut self,
+        nics: &mut [Nic],
+        arrivals: impl Iterator<Item = Frame>,
+        round: Range<Time>,
+        world: &World,
+        post: &mut Post,
+        journal: &mut Journal,
+    ) -> Time {
+        let mut arrivals = arrivals.peekable();
+        let mut now = round.start;
+        loop {
+            let wake = nics.iter().fold(self.notice_at, |wake, nic| wake.min(nic.next_time(now)));
+            now = arrivals.peek().map_or(wake, |frame| frame.at.min(wake));
+            if now >= round.end {
+                return wake;
+            }
+            let mut turn = Turn { now, nics, world, journal };
+            if let Some(frame) = arrivals.next_if(|frame| frame.at == now) {
+                self.receive(&frame, &mut turn, post);
+                post.recycle(frame.parcel);
+            }
+            let mut is_due = self.notice_at <= now;
+            for nic in turn.nics.iter_mut() {
+                nic.endpoint.handle_timeout(Instant::from_picos(now));
+                is_due |= nic.endpoint.has_event();
+            }
+            if is_due && let Some(ranks) = &mut self.ranks {
+                ranks.run(&mut turn);
+                self.notice_at = ranks.next_notice();
+            }
+            nics.iter_mut().for_each(|nic| nic.transmit(now, post, journal));
+        }
+    }
+
+    /// A frame's `ingress` is the number of its NIC.
+    #[inline(always)]
+    fn receive(&mut self, frame: &Frame, turn: &mut Turn, post: &mut Post) {
+        let (Parcel { from, packet, .. }, nic) = (&*frame.parcel, frame.ingress);
+        if frame.class.is_pfc() {
+            return turn.nics[usize::from(nic)].wire.obey(frame);
+        }
+        turn.journal.delivered_packets += 1;
+        if !turn.endpoint(nic).contains(packet.connection)
+            && let Some(ranks) = &mut self.ranks
+        {
+            ranks.greet(&frame.parcel, nic, turn);
+        }
+        let (at, marks) = (Instant::from_picos(turn.now), frame.marks);
+        let placement = turn.endpoint(nic).handle_packet(at, *from, packet, Arrival { at, marks });
+        if let (Some(_), Body::Data(data)) = (placement, &packet.body) {
+            turn.journal.on_delivery(turn.world.job(from.job), data.len.into(), turn.now);
+        }
+        post.fates.on_arrival(frame);
     }
 }

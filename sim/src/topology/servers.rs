@@ -1,6 +1,6 @@
 //! Servers with several NICs. Each NIC is an end node, and those of a server are numbered in a row.
 
-use super::{NodeId, Topology};
+use super::{NodeId, Port, Topology};
 
 impl Topology {
     /// The same fabric, with each `nics` end nodes in a row as one server. `None` if some are left.
@@ -29,6 +29,14 @@ impl Topology {
     #[inline]
     pub fn nic_node(&self, server: u32, nic: u32) -> NodeId {
         server * self.nics + nic
+    }
+
+    /// What `port` leads to, with a server as one unit whose ports are its NICs.
+    pub(crate) fn far_unit(&self, port: &Port) -> (u32, u16) {
+        match port.peer < self.hosts() {
+            true => (self.server_of(port.peer), (port.peer % self.nics) as u16),
+            false => (port.peer, port.peer_port),
+        }
     }
 
     /// Such as `host3`, or `host3.nic2` where there are several.

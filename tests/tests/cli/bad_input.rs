@@ -94,7 +94,7 @@ fn a_key_of_another_kind() {
 #[test]
 fn what_is_not_supported() {
     for (config, place) in
-        [("[host]\nranks = 8", "a.toml:1:"), ("[workload]\nsize = [1, 2]", "a.toml:2:")]
+        [("[workload]\nskew = 1", "a.toml:2:"), ("[workload]\nsize = [1, 2]", "a.toml:2:")]
     {
         refused(config, &[], &[place, "not supported"]);
     }

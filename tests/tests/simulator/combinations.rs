@@ -49,6 +49,7 @@ fn every_combination_finishes_a_lossy_incast() {
             let Ok(profile) = profile.map(Arc::new) else { continue };
             let job = Job::new(schedule.clone(), (0..HOSTS).collect(), profile);
             let scenario = Scenario {
+                server: None,
                 fabric: fabric.clone(),
                 faults: Vec::new(),
                 jobs: vec![job],

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use serde_json::json;
+use spraynet_sim::server::Server;
 use spraynet_sim::topology::{Params, dumbbell, fat_tree, leaf_spine};
 use spraynet_sim::{
     Direction, Effect, Ending, Fabric, Fault, Flow, Job, Outcome, QueueKind, Scenario, Simulation,
@@ -21,9 +22,29 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 fn random_scenario(seed: u64) -> Scenario {
+    scenario_on(None, seed)
+}
+
+/// The same on servers with an inside.
+fn random_servers(seed: u64) -> Scenario {
+    let rng = &mut Rng::new(!seed);
+    let keys = serde_json::from_value(json!({
+        "preset": pick(rng, &["dgx-h100", "v100-pcie", "aws-p4d"]),
+        "ranks": pick(rng, &[1, 3, 8]),
+        "gpudirect": rng.chance(0.5),
+        "pcie_rate": pick(rng, &["0.5GB/s", "48GB/s"]),
+        "message_cost": pick(rng, &["0us", "3us"]),
+    }));
+    scenario_on(Some(Server::new(&keys.unwrap(), None, false).unwrap()), seed)
+}
+
+fn scenario_on(server: Option<Server>, seed: u64) -> Scenario {
+    let ranks_per_host = server.as_ref().map_or(1, Server::ranks);
+    let hosts = (0..16).map(|rank| rank / ranks_per_host).collect();
     let rng = &mut Rng::new(seed);
     let params = Params {
         hosts: Some(16),
+        nics: server.as_ref().map(Server::nics),
         links: Some(1 + rng.below(2)),
         rate: Some(pick(rng, &RATES)),
         uplink_rate: Some(pick(rng, &RATES)),
@@ -75,9 +96,10 @@ fn random_scenario(seed: u64) -> Scenario {
         }
     };
     Scenario {
+        server: server.map(Arc::new),
         faults: (0..seed % 4).map(fault).collect(),
         fabric,
-        jobs: vec![Job::new(schedule.unwrap(), (0..16).collect(), Arc::new(profile))],
+        jobs: vec![Job::new(schedule.unwrap(), hosts, Arc::new(profile))],
         seed,
         watched_connections: 2,
     }
@@ -95,8 +117,8 @@ fn run(scenario: Scenario) -> (Vec<Flow>, Outcome) {
 /// The simulator also checks by itself that each packet was delivered, dropped or is in flight.
 #[test]
 fn random_scenarios_finish_and_no_flow_beats_its_ideal() {
-    for seed in 0..300 {
-        let scenario = random_scenario(seed);
+    for seed in 0..360 {
+        let scenario = if seed < 300 { random_scenario(seed) } else { random_servers(seed) };
         let schedule = scenario.jobs[0].schedule.clone();
         let (flows, outcome) = run(scenario);
         assert_eq!((outcome.ending, &outcome.problems), (Ending::Done, &vec![]), "seed {seed}");
@@ -116,8 +138,8 @@ fn random_scenarios_finish_and_no_flow_beats_its_ideal() {
 /// periodic incast runs behind both.
 #[test]
 fn jobs_that_share_hosts_all_finish_and_are_counted_apart() {
-    for seed in 0..40 {
-        let mut scenario = random_scenario(seed);
+    for seed in 0..55 {
+        let mut scenario = if seed < 40 { random_scenario(seed) } else { random_servers(seed) };
         let (first, start) = (scenario.jobs[0].clone(), Duration::from_micros(seed));
         let schedule = random_scenario(seed + 1000).jobs.remove(0).schedule;
         let noise = periodic_incast(16, 3, 5000, Duration::from_micros(200), None).unwrap();
@@ -145,8 +167,8 @@ fn jobs_that_share_hosts_all_finish_and_are_counted_apart() {
 /// these workloads have no triggers.
 #[test]
 fn results_do_not_depend_on_where_rounds_begin_and_end() {
-    for seed in 0..60 {
-        let mut scenario = random_scenario(seed);
+    for seed in 0..80 {
+        let mut scenario = if seed < 60 { random_scenario(seed) } else { random_servers(seed) };
         let (flows, outcome) = run(scenario.clone());
         scenario.jobs[0].trigger_delay = Some(Duration::from_nanos(37));
         let (same_flows, same) = run(scenario);

@@ -7,6 +7,7 @@ mod engine;
 mod faults;
 mod htsim;
 mod library;
+mod servers;
 
 use spraynet_tests::{Results, Row};
 

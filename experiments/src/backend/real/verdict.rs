@@ -65,6 +65,7 @@ pub(in crate::backend) fn record(
         trims: 0,
         marks: marks.unwrap_or(all.marked),
         links,
+        inside: Vec::new(),
         series,
         watched,
     };

@@ -1,6 +1,7 @@
 //! `spraynet inspect`: what a file holds.
 
 mod logs;
+mod nccl;
 mod traffic;
 
 use std::path::Path;
@@ -25,6 +26,8 @@ pub(super) fn inspect(path: &Path, as_json: bool, registry: &Registry) -> Result
     let (mut facts, warnings) = match format {
         Format::Topology => topology(&source)?,
         Format::Matrix => matrix(&source)?,
+        Format::NcclTopology => nccl::host(&source)?,
+        Format::NcclGraph => nccl::graph(&source)?,
         Format::NcclTests | Format::Imb | Format::UcxPerftest => logs::log(&source)?,
         Format::Ns3Flows => traffic::flows(&source)?,
         Format::Cdf => traffic::cdf(&source)?,
@@ -64,7 +67,8 @@ fn topology(source: &Arc<Source>) -> Result<(Facts, Vec<Problem>), Problem> {
 
 fn sizes(topology: &Topology) -> Facts {
     vec![
-        ("hosts", json!(topology.hosts())),
+        ("hosts", json!(topology.servers())),
+        ("nics", json!((topology.nics() > 1).then(|| topology.hosts()))),
         ("switches", json!(topology.switches())),
         ("links", json!(topology.links().len())),
         ("tiers", json!(topology.tier(topology.nodes() - 1))),

@@ -1,0 +1,65 @@
+//! A NIC: it drives one endpoint of the transport over one link.
+
+use spraynet_transport::packet::{Body, Marks};
+use spraynet_transport::units::Instant;
+use spraynet_transport::{Endpoint, Rng};
+
+use super::Journal;
+use crate::engine::Post;
+use crate::frame::{Address, Class, Frame};
+use crate::wire::Wire;
+use crate::{NEVER, Time};
+
+pub(crate) struct Nic {
+    pub(crate) wire: Wire,
+    address: Address,
+    pub(super) endpoint: Endpoint<Address>,
+}
+
+impl Nic {
+    pub(crate) fn new(address: Address, wire: Wire, rng: Rng) -> Self {
+        Self { wire, address, endpoint: Endpoint::new(rng) }
+    }
+
+    #[inline]
+    pub(super) fn next_time(&self, now: Time) -> Time {
+        let deadline = self.endpoint.deadline().map(|at| Instant::from_picos(now).until(at));
+        let timer = deadline.map_or(NEVER, |wait| now.saturating_add(wait.picos()));
+        let link = if self.endpoint.may_transmit() { self.wire.free_at.max(now) } else { NEVER };
+        timer.min(link)
+    }
+
+    /// Sends a packet, if it has one and its link is free.
+    #[inline]
+    pub(super) fn transmit(&mut self, now: Time, post: &mut Post, journal: &mut Journal) {
+        if self.wire.free_at > now || !self.endpoint.may_transmit() {
+            return;
+        }
+        let mut parcel = post.parcel();
+        let Some(transmit) =
+            self.endpoint.poll_transmit(Instant::from_picos(now), &mut parcel.packet)
+        else {
+            return post.recycle(parcel);
+        };
+        journal.sent_packets += 1;
+        parcel.from = Address { job: transmit.to.job, ..self.address };
+        let packet = &parcel.packet;
+        let ports = u64::from(self.address.host) << 16 | u64::from(packet.path.0);
+        let frame = Frame {
+            at: now,
+            flow_hash: Rng::new(packet.connection.0 ^ ports).next_u64() as u32,
+            leaf: transmit.to.leaf,
+            exit_port: transmit.to.port,
+            ingress: 0,
+            bytes: transmit.wire_bytes as u16,
+            marks: Marks::NONE,
+            class: match packet.body {
+                Body::Data(_) => Class::Data,
+                Body::Probe(_) => Class::Probe,
+                _ => Class::Control,
+            },
+            parcel,
+        };
+        self.wire.send(now, frame, post);
+    }
+}

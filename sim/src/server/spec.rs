@@ -1,0 +1,141 @@
+//! The keys that describe a server.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use spraynet_transport::units::{Bytes, Duration, Rate};
+
+use super::Preset;
+
+macro_rules! spec {
+    ($($(#[$doc:meta])* $key:ident: $kind:ty,)*) => {
+        /// The `[host]` table. `None` leaves a key to the file, then the preset, then its default.
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct Spec {
+            $($(#[$doc])* pub $key: Option<$kind>,)*
+        }
+
+        impl Spec {
+            /// Takes the keys that it lacks from `other`.
+            pub(super) fn or(self, other: Self) -> Self {
+                Self { $($key: self.$key.or(other.$key)),* }
+            }
+        }
+    };
+}
+
+spec! {
+    /// A known server.
+    preset: Preset,
+    /// NCCL's topology XML. The caller reads it.
+    file: PathBuf,
+    /// Ranks take the first GPUs, or are spread over the sockets if there are none.
+    ranks: u32,
+    /// Spread evenly over the PCIe switches, or else the sockets.
+    gpus: u32,
+    /// The GPUs' compute capability, such as 90.
+    sm: u32,
+    /// NUMA nodes.
+    sockets: u32,
+    /// PCIe switches, spread evenly over the sockets.
+    switches: u32,
+    /// Whether or not a rank uses them.
+    nics: u32,
+    /// For each NIC, the GPU whose switch or socket it is on.
+    nics_beside: Vec<u32>,
+    /// Per GPU.
+    nvlinks: u32,
+    /// Without one, a GPU's NVLinks are shared evenly among all other GPUs.
+    nvswitch: bool,
+    /// Of one NVLink.
+    nvlink_rate: Speed,
+    /// Of every PCIe link.
+    pcie_rate: Speed,
+    /// Between two sockets.
+    socket_rate: Speed,
+    /// Of all data that passes through the memory of one socket.
+    memory_rate: Speed,
+    /// Of all that one NIC reads from beyond its own socket.
+    far_read_rate: Speed,
+    /// Of one connection.
+    stream_rate: Speed,
+    /// Of one copy. It delays data and holds up nothing.
+    latency: Duration,
+    /// Work for each message, during which its rank's channel starts no other.
+    message_cost: Duration,
+    /// Whether NICs reach GPU memory.
+    gpudirect: bool,
+    /// How far they do.
+    gpudirect_reach: Reach,
+    /// Whose memory a send is staged in.
+    staging: Staging,
+    /// Whether a GPU sends by another's NIC over NVLink, to stay on the receiver's rail.
+    pxn: bool,
+}
+
+/// How far apart two devices are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reach {
+    /// Only PCIe switches lie between them: NCCL's PIX and PXB.
+    Switch,
+    /// One socket does: PHB.
+    Socket,
+    /// Two sockets do: SYS.
+    Host,
+}
+
+/// The device whose socket holds data on its way from a GPU to a NIC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Staging {
+    /// As in NCCL.
+    Gpu,
+    /// The GPU writes across the sockets, so that the NIC need not read across them.
+    Nic,
+}
+
+/// A rate that may also be written in bytes, as data sheets do for links inside a server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Speed(pub Rate);
+
+impl Speed {
+    pub(super) const fn gigabytes(per_second: f64) -> Self {
+        Self(Rate::from_bps((per_second * 8e9 + 0.5) as u64))
+    }
+
+    pub(super) fn times(self, count: f64) -> Self {
+        Self(Rate::from_bps(((self.0.bps() as f64 * count).round() as u64).max(1)))
+    }
+}
+
+impl TryFrom<String> for Speed {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let size = text.trim().strip_suffix("/s").or(text.trim().strip_suffix("ps"));
+        let bytes = size.filter(|size| size.ends_with('B')).and_then(|size| size.parse().ok());
+        let bits = bytes.and_then(|Bytes(bytes)| bytes.checked_mul(8)).filter(|&bits| bits > 0);
+        bits.map(Rate::from_bps).or(text.parse().ok()).map(Self).ok_or_else(|| {
+            format!("expected a rate above zero such as \"48GB/s\" or \"400Gbps\", found {text:?}")
+        })
+    }
+}
+
+impl fmt::Display for Speed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.bps() {
+            bits if bits.is_multiple_of(8) => write!(f, "{}/s", Bytes(bits / 8)),
+            _ => self.0.fmt(f),
+        }
+    }
+}
+
+impl From<Speed> for String {
+    fn from(speed: Speed) -> Self {
+        speed.to_string()
+    }
+}
