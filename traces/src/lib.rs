@@ -4,12 +4,18 @@
 //! ranks. This crate is internal to spraynet: nothing in it is promised to stay.
 #![doc(hidden)]
 
+pub mod chakra;
 #[allow(dead_code, unused_imports)]
 pub mod collectives;
 mod generators;
+pub mod goal;
 pub mod htsim;
+mod listing;
 pub mod logs;
+pub mod msccl;
+mod scale;
 mod schedule;
+pub mod simai;
 pub mod text;
 pub mod traffic;
 pub mod training;
@@ -18,5 +24,7 @@ pub mod verify;
 pub mod xml;
 
 pub use generators::{WorkloadError, bisection, incast, permutation, ring_allreduce};
+pub use listing::Trace;
+pub use scale::Scale;
 pub use schedule::{Action, Blocked, MAX_RANKS, OpId, Rank, Runner, Schedule, SignalId};
 pub use text::ParseError;

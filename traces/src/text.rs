@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::str::SplitWhitespace;
 
 /// How many lines of content may stand above a header.
-const MAX_TITLE_LINES: usize = 32;
+pub(crate) const MAX_TITLE_LINES: usize = 32;
 
 /// A fault in a file. It displays as its message alone; the caller adds the file and the line.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,11 +61,11 @@ pub fn opens_with(text: &str, is_of_kind: impl Fn(&Line<'_>) -> bool) -> bool {
 }
 
 /// The lines from the first one that `is_content` accepts. Any above it are a title.
-pub fn lines_after_title<'a>(
+pub fn lines_after_title<'a, F: Fn(&Line<'_>) -> bool>(
     text: &'a str,
-    is_content: impl Fn(&Line<'_>) -> bool,
+    is_content: F,
     warnings: &mut Vec<String>,
-) -> impl Iterator<Item = Line<'a>> {
+) -> impl Iterator<Item = Line<'a>> + use<'a, F> {
     let title = lines(text).take(MAX_TITLE_LINES).position(|line| is_content(&line)).unwrap_or(0);
     warnings.extend(lines(text).take(title).map(|line| {
         format!("line {}: {} is taken as a title and ignored", line.number, quote(line.text))
@@ -100,6 +100,11 @@ impl<'a> Line<'a> {
     /// The next word, left unread.
     pub fn peek(&self) -> Option<&'a str> {
         self.words.clone().next()
+    }
+
+    /// Reads the next word.
+    pub fn word(&mut self) -> Option<&'a str> {
+        self.words.next()
     }
 
     /// Whether the line is one of `keys` and at most one more word, as in a header.

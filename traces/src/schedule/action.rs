@@ -80,6 +80,7 @@ pub(crate) enum Label {
     None,
     Id(u32),
     Line(u32),
+    Node(u32),
     Step(u32),
     /// The operation stands for a whole collective.
     Call(Kind),
@@ -92,6 +93,7 @@ impl Label {
             Self::None => format!("flow {from}->{to}"),
             Self::Id(id) => format!("flow {id} ({from}->{to})"),
             Self::Line(line) => format!("the flow on line {line} ({from}->{to})"),
+            Self::Node(id) => format!("the flow of node {id} ({from}->{to})"),
             Self::Step(step) => format!("step {step} ({from}->{to})"),
             Self::Call(kind) => format!("the {} at rank {rank}", kind.name()),
         };

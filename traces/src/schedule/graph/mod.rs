@@ -6,20 +6,22 @@ mod tests;
 
 use std::sync::Arc;
 
+use spraynet_transport::units::Duration;
+
 pub(super) use runner::GraphRunner;
 
 use super::{Action, Form, Label, OpId, Rank, Schedule, SignalId, Totals};
 
 /// Values grouped by a small integer key, in two flat arrays.
 #[derive(Debug)]
-struct Groups<T> {
+pub(crate) struct Groups<T> {
     starts: Vec<u32>,
     values: Vec<T>,
 }
 
 impl<T> Groups<T> {
     /// Keeps the order of the values of each key.
-    fn new(keys: usize, mut entries: Vec<(u32, T)>) -> Self {
+    pub(crate) fn new(keys: usize, mut entries: Vec<(u32, T)>) -> Self {
         entries.sort_by_key(|&(key, _)| key);
         let mut starts = vec![0; keys + 1];
         for &(key, _) in &entries {
@@ -31,7 +33,7 @@ impl<T> Groups<T> {
         Self { starts, values: entries.into_iter().map(|(_, value)| value).collect() }
     }
 
-    fn get(&self, key: u32) -> &[T] {
+    pub(crate) fn get(&self, key: u32) -> &[T] {
         &self.values[self.starts[key as usize] as usize..self.starts[key as usize + 1] as usize]
     }
 }
@@ -42,6 +44,8 @@ struct Op {
     label: Label,
     /// How many edges and counters hold it back at the start.
     prerequisites: u32,
+    /// What it has to itself while it runs, among the operations of its rank.
+    processor: Option<u32>,
 }
 
 /// What an operation must have done before a later one of its rank may start.
@@ -161,12 +165,17 @@ impl GraphBuilder {
         self.push(rank, action, Label::None)
     }
 
+    /// Adds a computation that takes turns with the others of its `processor`, if it takes time.
+    pub(crate) fn compute(&mut self, rank: Rank, time: Duration, processor: u32) -> OpRef {
+        let op = self.op(rank, Action::Compute(time));
+        self.ops[op.index as usize].1.processor = (time > Duration::ZERO).then_some(processor);
+        op
+    }
+
     /// Adds a send and its receive. The caller has checked that the total of bytes fits.
     pub(crate) fn message(&mut self, message: Message, label: Label) -> (OpRef, OpRef) {
         let Message { from, to, channel, bytes, last } = message;
         debug_assert_ne!(from, to);
-        self.totals.flows += 1;
-        self.totals.bytes += bytes;
         let send = self.push(from, Action::Send { to, channel, bytes, last }, label);
         (send, self.push(to, Action::Receive { from, channel, bytes, last }, label))
     }
@@ -209,8 +218,12 @@ impl GraphBuilder {
 
     pub(crate) fn push(&mut self, rank: Rank, action: Action, label: Label) -> OpRef {
         self.totals.has_computation |= matches!(action, Action::Compute(time) if time.picos() > 0);
+        if let Action::Send { bytes, .. } = action {
+            self.totals.flows += 1;
+            self.totals.bytes += bytes;
+        }
         let index = self.ops.len() as u32;
-        self.ops.push((rank, Op { action, label, prerequisites: 0 }));
+        self.ops.push((rank, Op { action, label, prerequisites: 0, processor: None }));
         OpRef { index, rank, position: take_next(&mut self.ops_per_rank, rank) }
     }
 }

@@ -1,5 +1,6 @@
 //! One rank's progress through a graph.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
@@ -51,6 +52,10 @@ pub(in crate::schedule) struct GraphRunner {
     progress: Progress,
     /// How many signals each of the rank's counters has had.
     signals: Box<[u32]>,
+    /// The processors that are in use, each with the operations that are ready for it.
+    queues: BTreeMap<u32, VecDeque<u32>>,
+    /// Operations whose turn on their processor has come.
+    admitted: Vec<u32>,
 }
 
 impl GraphRunner {
@@ -62,11 +67,11 @@ impl GraphRunner {
             unfinished: ops.len() as u32,
         };
         let signals = vec![0; graph.counters.get(rank).len()].into();
-        Self { graph, rank, progress, signals }
+        Self { graph, rank, progress, signals, queues: BTreeMap::new(), admitted: Vec::new() }
     }
 
     pub(in crate::schedule) fn poll(&mut self) -> Option<(OpId, Action)> {
-        let op = self.progress.ready.pop_front()?;
+        let op = self.admitted.pop().or_else(|| self.next_ready())?;
         let action = self.graph.ops.get(self.rank)[op as usize].action;
         let edges = self.graph.edges_from(self.rank, op);
         self.progress.reach(op, Milestone::Started, edges);
@@ -76,12 +81,37 @@ impl GraphRunner {
         Some((OpId(op.into()), action))
     }
 
+    /// The next operation that needs no processor, or gets its own at once.
+    fn next_ready(&mut self) -> Option<u32> {
+        loop {
+            let op = self.progress.ready.pop_front()?;
+            match self.processor(op).map(|processor| self.queues.entry(processor)) {
+                Some(Entry::Occupied(mut queue)) => queue.get_mut().push_back(op),
+                Some(Entry::Vacant(idle)) => {
+                    idle.insert(VecDeque::new());
+                    return Some(op);
+                }
+                None => return Some(op),
+            }
+        }
+    }
+
+    fn processor(&self, op: u32) -> Option<u32> {
+        self.graph.ops.get(self.rank)[op as usize].processor
+    }
+
     /// Returns whether `op` was running.
     pub(in crate::schedule) fn finish(&mut self, op: OpId) -> bool {
         let was_running = self.progress.stages.get(op.0 as usize) == Some(&Stage::Running);
         if was_running {
             let op = op.0 as u32;
             self.progress.reach(op, Milestone::Finished, self.graph.edges_from(self.rank, op));
+            if let Some(processor) = self.processor(op) {
+                match self.queues.get_mut(&processor).and_then(VecDeque::pop_front) {
+                    Some(next) => self.admitted.push(next),
+                    None => _ = self.queues.remove(&processor),
+                }
+            }
         }
         was_running
     }
