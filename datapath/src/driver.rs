@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use spraynet_transport::PathStats;
+use spraynet_transport::{PathStats, Published};
 
 use crate::{Address, Error, Statistics};
 
@@ -43,7 +43,8 @@ pub(crate) trait Driver: Send {
 
     fn statistics(&self) -> Statistics;
 
-    fn path_stats(&mut self, link: LinkId) -> Vec<PathStats>;
+    /// Of a watched connection.
+    fn reading(&mut self, link: LinkId) -> Option<(Vec<PathStats>, Published)>;
 }
 
 /// What a call of a driver did.

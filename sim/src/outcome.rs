@@ -73,7 +73,7 @@ pub struct LinkTotals {
 }
 
 /// A watched connection.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Watched {
     /// Whose ranks these are.
     pub job: JobId,

@@ -151,9 +151,9 @@ impl Sampler {
             [FIRST_BIN.picos(), self.series.span(), self.next_time()]
                 .map(|picos| std::time::Duration::from_nanos(picos / 1000));
         for &host in &self.watchers {
-            hosts[host as usize].read_paths(|key, dst, totals: &[_]| {
+            hosts[host as usize].read_paths(|key, dst, totals: &[_], published: &_| {
                 let new = || (dst, PathHistory::new(first_bin, last_read));
-                self.histories.entry(key).or_insert_with(new).1.record(read, totals);
+                self.histories.entry(key).or_insert_with(new).1.record(read, totals, published);
             });
         }
         let mut bin = Vec::with_capacity(self.series.links.len());

@@ -37,7 +37,7 @@ pub use rng::Rng;
 #[doc(hidden)]
 pub use {
     endpoint::{Address, Arrival, Endpoint, Event, Placement, Transmit},
-    history::{PathCell, PathHistory},
+    history::{PathCell, PathHistory, ValueSeries},
     network::{Hosts, Network},
     profile::Profile,
     registry::{Description, Kind},

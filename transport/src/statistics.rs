@@ -102,7 +102,8 @@ impl AddAssign for PathStats {
 pub struct Published(Vec<(&'static str, f64)>);
 
 impl Published {
-    const MAX_NAMES: usize = 16;
+    /// The core's own are among them.
+    pub const MAX_NAMES: usize = 16;
 
     /// In the order in which they first appeared.
     pub fn values(&self) -> &[(&'static str, f64)] {

@@ -2,8 +2,9 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
-use spraynet_transport::PathStats;
+use spraynet_transport::{PathHistory, PathStats, Published};
 
 use crate::driver::{LinkId, Order, Promise};
 use crate::runner::Runner;
@@ -90,7 +91,18 @@ impl Connection {
     /// What a watched connection has sent, by path.
     #[doc(hidden)]
     pub fn path_stats(&self) -> Vec<PathStats> {
-        self.runner.with_driver(|driver| driver.path_stats(self.link)).unwrap_or_default()
+        self.reading().0
+    }
+
+    /// Takes a reading of a watched connection.
+    #[doc(hidden)]
+    pub fn read_into(&self, history: &mut PathHistory, now: Duration) {
+        let (totals, published) = self.reading();
+        history.record(now, &totals, &published);
+    }
+
+    fn reading(&self) -> (Vec<PathStats>, Published) {
+        self.runner.with_driver(|driver| driver.reading(self.link)).flatten().unwrap_or_default()
     }
 }
 

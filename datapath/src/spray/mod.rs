@@ -23,7 +23,7 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 use spraynet_transport::packet::{ConnectionId, Packet};
 use spraynet_transport::units::{Instant, Rate};
-use spraynet_transport::{Endpoint, PathStats, Profile, Rng};
+use spraynet_transport::{Endpoint, PathStats, Profile, Published, Rng};
 
 use crate::Statistics;
 use crate::clock::monotonic_nanos;
@@ -190,8 +190,8 @@ impl Driver for Spray {
         }
     }
 
-    fn path_stats(&mut self, link: LinkId) -> Vec<PathStats> {
+    fn reading(&mut self, link: LinkId) -> Option<(Vec<PathStats>, Published)> {
         let Core { ids, endpoint, .. } = &mut self.core;
-        ids.get(&link).map_or(Vec::new(), |&id| endpoint.path_stats(id).to_vec())
+        ids.get(&link).map(|&id| (endpoint.path_stats(id).to_vec(), endpoint.published(id)))
     }
 }

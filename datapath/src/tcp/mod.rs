@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use rustc_hash::FxHashMap;
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
-use spraynet_transport::PathStats;
+use spraynet_transport::{PathStats, Published};
 use stream::{Phase, Stream};
 
 use crate::driver::{Backlog, Driver, LinkId, Order, Promise, Turn};
@@ -222,8 +222,8 @@ impl Driver for Tcp {
         Statistics { connections: self.streams.len() as u64, ..Statistics::default() }
     }
 
-    fn path_stats(&mut self, _: LinkId) -> Vec<PathStats> {
-        Vec::new()
+    fn reading(&mut self, _: LinkId) -> Option<(Vec<PathStats>, Published)> {
+        None
     }
 }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use spraynet_files::results::{self, Distribution, LinkSeries, Record, Summary};
+use spraynet_transport::ValueSeries;
 
 use super::heat::{Heat, spread};
 use super::timeline::{Span, Timeline, ends_of};
@@ -45,6 +46,9 @@ pub(super) struct Connection {
     pub(super) paths: usize,
     /// Percent of the bytes per path, largest first, at up to `PATHS` even ranks.
     pub(super) shares: Vec<f64>,
+    pub(super) published: Vec<ValueSeries>,
+    /// The width of the bins of `published`.
+    pub(super) bin_us: f64,
 }
 
 impl Digest {
@@ -120,6 +124,8 @@ impl Connection {
             ends: ends_of(connection),
             paths: bytes.len(),
             shares: spread(bytes.len(), PATHS).map(share).collect(),
+            published: connection.published.clone(),
+            bin_us: connection.bin_us as f64,
         })
     }
 }

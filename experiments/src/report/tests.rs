@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use spraynet_files::results::Status;
+use spraynet_transport::ValueSeries;
 
 use super::fixtures::{Sketch, process, record, sweep};
 use super::*;
@@ -93,6 +94,11 @@ fn a_real_job_is_drawn_beside_a_run_and_its_names_stay_text() {
     let odd = "<script>\"'&\u{0}</svg>";
     let mut real = process(odd, 0, 0.0);
     real.connections[0].peer = odd.into();
+    let series = |name: &str, value| ValueSeries {
+        name: name.into(),
+        points: vec![(1, value), (3, -value)],
+    };
+    real.connections[0].published = vec![series(odd, f64::MAX), series("tiny", 5e-324)];
     real.summary.problems.push(odd.into());
     let process = real.summary.process.as_mut().unwrap();
     (process.host, process.interfaces) = (odd.into(), vec![odd.into()]);
@@ -102,6 +108,8 @@ fn a_real_job_is_drawn_beside_a_run_and_its_names_stay_text() {
     assert!(pictures["paths.svg"].contains("ecmp") && pictures["paths.svg"].contains("rank 0 on"));
     assert!(!pictures["queues.svg"].contains("rank 0 on"));
     assert!(pictures["path_series.svg"].contains("most on path 2 (9)"));
+    assert!(pictures["published.svg"].contains("&lt;script&gt;") && !html.contains('\0'));
+    assert!(pictures["published.svg"].contains("(× 1e306)"));
     assert!(pictures["processes.svg"].contains("&lt;script&gt;") && !html.contains("<script"));
 }
 

@@ -1,7 +1,7 @@
 //! What a watched connection sent on each of its paths.
 
 use spraynet_transport::units::Duration;
-use spraynet_transport::{PathHistory, PathStats};
+use spraynet_transport::{PathHistory, PathStats, ValueSeries};
 
 /// One watched connection.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,6 +22,8 @@ pub struct Connection {
     pub bin_us: u64,
     /// By bin and then by path, without those in which nothing happened.
     pub series: Vec<(u16, PathUse)>,
+    /// What the core and the policies published, in the same bins.
+    pub published: Vec<ValueSeries>,
 }
 
 impl Connection {
@@ -33,6 +35,7 @@ impl Connection {
             paths: used.map(|(path, stats)| PathUse::of(path, stats)).collect(),
             bin_us: history.bin().as_micros() as u64,
             series: cells.map(|it| (it.bin, PathUse::of(it.path.into(), &it.stats))).collect(),
+            published: history.values().to_vec(),
             ..Self::default()
         }
     }

@@ -37,19 +37,22 @@ pub enum FigureFile {
     Paths,
     /// Bytes, round trips, marks and resends per path over time.
     PathSeries,
+    /// Published values over time.
+    Published,
     /// All processes of real jobs over time.
     Processes,
 }
 
 impl FigureFile {
     /// In the order of the report.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Slowdowns,
         Self::Utilization,
         Self::Queues,
         Self::Completion,
         Self::Paths,
         Self::PathSeries,
+        Self::Published,
         Self::Processes,
     ];
 
@@ -62,6 +65,7 @@ impl FigureFile {
             Self::Slowdowns => "slowdowns.svg",
             Self::Paths => "paths.svg",
             Self::PathSeries => "path_series.svg",
+            Self::Published => "published.svg",
             Self::Processes => "processes.svg",
         }
     }

@@ -18,13 +18,15 @@ pub(super) const LINK_BYTES: &str = "link_bytes.csv";
 pub(super) const LINK_QUEUES: &str = "link_queues.csv";
 pub(super) const PATHS: &str = "paths.csv";
 pub(super) const PATH_SERIES: &str = "path_series.csv";
+pub(super) const PUBLISHED: &str = "published.csv";
 
 type Table = (&'static str, fn(&Record) -> Vec<u8>);
 
-/// Those of paths come first: a process of a real job has no others.
-const TABLES: [Table; 8] = [
+/// Those of connections come first: a process of a real job has no others.
+const TABLES: [Table; 9] = [
     (PATHS, tables::paths),
     (PATH_SERIES, tables::path_series),
+    (PUBLISHED, tables::published),
     (FLOWS, tables::flows),
     (DISTRIBUTION, tables::distribution),
     (SLOWDOWNS, tables::slowdowns),
@@ -32,7 +34,7 @@ const TABLES: [Table; 8] = [
     (LINK_BYTES, |record| tables::series(record, |link| &link.bytes)),
     (LINK_QUEUES, |record| tables::series(record, |link| &link.peak_queue)),
 ];
-const PATH_TABLES: usize = 2;
+const CONNECTION_TABLES: usize = 3;
 
 /// The part of `summary.json` that a reader of the tables needs.
 #[derive(Deserialize, Serialize)]
@@ -57,7 +59,7 @@ pub(super) fn write_all(folder: &Path, record: &Record) -> Result<(), FolderErro
         recorded_links: record.series.links.len(),
         rows: BTreeMap::new(),
     };
-    let count = if record.summary.process.is_some() { PATH_TABLES } else { TABLES.len() };
+    let count = if record.summary.process.is_some() { CONNECTION_TABLES } else { TABLES.len() };
     for &(name, table) in &TABLES[..count] {
         let text = table(record);
         contents.rows.insert(name.to_owned(), tables::rows(&text));

@@ -115,6 +115,20 @@ pub(super) fn path_series(record: &Record) -> Vec<u8> {
     table.finish()
 }
 
+pub(super) fn published(record: &Record) -> Vec<u8> {
+    let mut table = Table::new("src dst name value connection time_us bin_us".split(' '));
+    for Connection { number, src, dst, bin_us, published, .. } in &record.connections {
+        for series in published {
+            for &(bin, value) in &series.points {
+                table.optional(src.map(u64::from)).optional(dst.map(u64::from));
+                table.text(&series.name).plain(value);
+                table.counts([*number, u64::from(bin) * bin_us, *bin_us]).end_row();
+            }
+        }
+    }
+    table.finish()
+}
+
 pub(super) fn distribution(record: &Record) -> Vec<u8> {
     let Distribution { fct_us, ideal_us, slowdown } = &record.distribution;
     let mut table = Table::new(["quantity", "value", "share"].into_iter());

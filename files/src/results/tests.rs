@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use spraynet_transport::ValueSeries;
 use spraynet_transport::units::{Duration, Rate};
 
 use super::*;
@@ -47,6 +48,10 @@ pub(super) fn record() -> Record {
             paths: vec![path],
             bin_us: 2,
             series: vec![(3, path)],
+            published: vec![ValueSeries {
+                name: "=a,\"b\"".into(),
+                points: vec![(3, -0.1), (5, 2e6)],
+            }],
             ..Connection::default()
         }],
         series: Series { bin: micros(4), links: vec![watched(0, &[5, 6]), watched(1, &[7])] },
@@ -131,6 +136,11 @@ fn tables_have_the_promised_columns_and_no_formulas() {
         (
             "path_series.csv",
             "src,dst,path,bytes,rtt_us,marks,retransmits,connection,time_us,bin_us\n0,,7,5,6.000,0,0,0,6,2\n",
+        ),
+        (
+            "published.csv",
+            "src,dst,name,value,connection,time_us,bin_us\n\
+             0,,\"'=a,\"\"b\"\"\",-0.1,0,6,2\n0,,\"'=a,\"\"b\"\"\",2000000,0,10,2\n",
         ),
         (
             "distribution.csv",

@@ -39,7 +39,7 @@ struct Watched {
 impl Watched {
     fn read(&mut self, now: Duration) {
         if let Some(connection) = &self.connection {
-            self.history.record(now, &connection.path_stats());
+            connection.read_into(&mut self.history, now);
         }
     }
 }

@@ -18,16 +18,19 @@ use smallvec::SmallVec;
 use spraynet_traces::Rank;
 use spraynet_transport::packet::Body;
 use spraynet_transport::units::Instant;
-use spraynet_transport::{Arrival, Counters, PathStats};
+use spraynet_transport::{Arrival, Counters, PathStats, Published};
 
 use crate::engine::Post;
 use crate::frame::{Address, Frame, Parcel};
 use crate::{Flow, JobId, NEVER, Time};
 
-/// Is told a watched connection's job, sender and number there, its receiver and its totals.
-pub(crate) trait PathReader: FnMut((JobId, Rank, usize), Rank, &[PathStats]) {}
+/// Is told a watched connection's job, sender and number there, its receiver, totals and values.
+pub(crate) trait PathReader:
+    FnMut((JobId, Rank, usize), Rank, &[PathStats], &Published)
+{
+}
 
-impl<F: FnMut((JobId, Rank, usize), Rank, &[PathStats])> PathReader for F {}
+impl<F: FnMut((JobId, Rank, usize), Rank, &[PathStats], &Published)> PathReader for F {}
 
 pub(crate) struct Host {
     pub(crate) nics: SmallVec<[Nic; 1]>,

@@ -52,6 +52,18 @@ fn the_series_adds_up_to_the_totals_and_shows_when_paths_die() {
 }
 
 #[test]
+fn the_window_of_a_fixed_control_is_published_as_it_was_set() {
+    let sandbox = Sandbox::new();
+    let results = sandbox.simulate(SMALL, &["transport.cc={ name = 'fixed', window = '40kB' }"]);
+    let run = results.only_run();
+    let rows = results.table(&run, "published.csv");
+    let windows: Vec<_> = rows.iter().filter(|row| row.text("name") == "window_bytes").collect();
+    assert!(windows.len() > 20 && windows.iter().all(|row| row.number("value") == 40_000.0));
+    let figure = fs::read_to_string(results.file(&run, "published.svg")).unwrap();
+    assert!(["window_bytes", "in_flight_bytes", "rtt_us"].iter().all(|it| figure.contains(it)));
+}
+
+#[test]
 fn a_folder_that_is_drawn_again_is_the_same_even_after_windows_saved_it() {
     let sandbox = Sandbox::new();
     run_into(&sandbox, "demo", &format!("{SMALL}[output]\nflows = 3\n{SWEEP}"));

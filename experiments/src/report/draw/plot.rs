@@ -33,6 +33,17 @@ impl Axis {
         Self::linear(count * step, count as usize)
     }
 
+    /// From a tick at or below `least` to one at or above `most`, with zero among the ticks.
+    pub(crate) fn around_zero(least: f64, most: f64, steps: usize) -> Self {
+        if least >= 0.0 {
+            return Self::rounded(most, steps);
+        }
+        let step = round_step((most.max(0.0) - least) / steps as f64);
+        let indices = (least / step).floor() as i32..=(most.max(0.0) / step).ceil() as i32;
+        let ticks: Vec<_> = indices.map(|index| f64::from(index) * step).collect();
+        Self { low: ticks[0], high: ticks[ticks.len() - 1], is_log: false, ticks, unit: 1.0 }
+    }
+
     /// For `0 < least < most`.
     pub(crate) fn log(least: f64, most: f64) -> Self {
         let multiples: &[f64] = match most / least {
@@ -160,6 +171,7 @@ mod tests {
         assert_eq!(labels(Axis::rounded(100.0, 1)), "0 100");
         assert_eq!(labels(Axis::rounded(0.0, 1)), "0 1");
         assert_eq!(labels(Axis::rounded(9e3, 5).in_unit(Unit::for_micros(9e3))), "0 2 4 6 8 10");
+        assert_eq!(labels(Axis::around_zero(-1.5, 3.0, 3)), "-2 0 2 4");
         assert_eq!(labels(Axis::log(0.9, 60.0)), "1 2 5 10 20 50");
         assert_eq!(labels(Axis::log(0.99, 1.21)), "1 1.05 1.1 1.15 1.2");
     }

@@ -3,6 +3,7 @@
 mod completion;
 mod panels;
 mod paths;
+mod published;
 mod queues;
 mod timelines;
 mod utilization;
@@ -22,8 +23,12 @@ pub(super) struct Figure {
 pub(super) fn draw_all(selection: &Selection) -> Vec<Figure> {
     let of_fabric = [utilization::draw, queues::draw, completion::draw].map(|draw| draw(selection));
     let both = selection.with_processes();
-    let of_paths =
-        [timelines::of_jobs(&selection.jobs), timelines::of_paths(&both), paths::draw(&both)];
+    let of_paths = [
+        timelines::of_jobs(&selection.jobs),
+        timelines::of_paths(&both),
+        paths::draw(&both),
+        published::draw(&both),
+    ];
     of_fabric.into_iter().chain(of_paths).flatten().collect()
 }
 

@@ -1,5 +1,6 @@
 //! Reads result folders and the folders of real jobs back.
 
+mod connections;
 mod run;
 mod sheet;
 #[cfg(test)]

@@ -4,18 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use spraynet_transport::PathHistory;
 use spraynet_transport::units::Rate;
 
 use super::sheet::{Row, Sheet, is_in_range};
-use super::{LARGEST_JSON, json, name_of, text};
+use super::{LARGEST_JSON, connections, json, name_of, text};
 use crate::config::Problem;
 use crate::results::run_files::*;
 use crate::results::summary::from_micros;
 use crate::results::tables::{FLOW_COLUMNS, Table};
-use crate::results::{
-    Connection, CurvePoint, Distribution, Link, LinkSeries, PathUse, Record, SizeClass, Summary,
-};
+use crate::results::{CurvePoint, Distribution, Link, LinkSeries, Record, SizeClass, Summary};
 
 const MOST_LINK_BINS: usize = 4096;
 /// Of a time in `link_bytes.csv`, which has three decimals.
@@ -36,15 +33,16 @@ struct Appendix {
 type Reader = fn(&Sheet, &mut Record) -> Result<usize, Problem>;
 
 /// A series follows the table that it refers to.
-const READERS: [(&str, Reader); 8] = [
+const READERS: [(&str, Reader); 9] = [
     (FLOWS, flows),
     (DISTRIBUTION, distribution),
     (SLOWDOWNS, slowdowns),
     (LINKS, links),
     (LINK_BYTES, |sheet, record| link_series(sheet, record, |link| &mut link.bytes)),
     (LINK_QUEUES, |sheet, record| link_series(sheet, record, |link| &mut link.peak_queue)),
-    (PATHS, paths),
-    (PATH_SERIES, path_series),
+    (PATHS, connections::paths),
+    (PATH_SERIES, connections::path_series),
+    (PUBLISHED, connections::published),
 ];
 
 impl StoredRun {
@@ -210,71 +208,4 @@ fn link_series(
         bins += 1;
         Ok(())
     })
-}
-
-fn paths(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
-    let [peer] = sheet.columns(["peer"])?;
-    // Folders from before there were several jobs lack it.
-    let job = sheet.column("job");
-    path_rows(sheet, record, |row, connection, path| {
-        row.text(peer).clone_into(&mut connection.peer);
-        job.map_or("", |job| row.text(job)).clone_into(&mut connection.job);
-        connection.paths.push(path);
-        Ok(())
-    })
-}
-
-fn path_series(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
-    let [time, width] = sheet.columns(["time_us", "bin_us"])?;
-    path_rows(sheet, record, |row, connection, path| {
-        let (time_us, bin_us): (u64, u64) = (row.count(time)?, row.count(width)?);
-        if bin_us == 0 || ![0, bin_us].contains(&connection.bin_us) {
-            return Err(row.expected(width, "one width, above 0, for all rows of a connection"));
-        }
-        let bins = PathHistory::MAX_BINS;
-        if !time_us.is_multiple_of(bin_us) || time_us / bin_us >= bins.into() {
-            return Err(row.expected(time, &format!("the start of one of the first {bins} bins")));
-        }
-        connection.bin_us = bin_us;
-        connection.series.push(((time_us / bin_us) as u16, path));
-        Ok(())
-    })
-}
-
-/// Reads the columns that both tables of paths have. The rows may be in any order.
-fn path_rows(
-    sheet: &Sheet,
-    record: &mut Record,
-    mut take: impl FnMut(&Row, &mut Connection, PathUse) -> Result<(), Problem>,
-) -> Result<usize, Problem> {
-    let [number, src, dst, path] = sheet.columns(["connection", "src", "dst", "path"])?;
-    let [bytes, rtt, marks, retransmits] =
-        sheet.columns(["bytes", "rtt_us", "marks", "retransmits"])?;
-    let mut connections: BTreeMap<_, _> =
-        record.connections.drain(..).map(|it| (it.number, it)).collect();
-    let rows = sheet.for_each_row(|row| {
-        let number = row.count(number)?;
-        let (src, dst) = (row.optional(src, Row::count)?, row.optional(dst, Row::count)?);
-        let new = || Connection { number, src, dst, ..Connection::default() };
-        let connection = connections.entry(number).or_insert_with(new);
-        if (connection.src, connection.dst) != (src, dst) {
-            return Err(
-                row.problem(format!("connection {number} has other ranks in an earlier row"))
-            );
-        }
-        let path = PathUse {
-            path: row.count(path)?,
-            bytes: row.count(bytes)?,
-            rtt: row.optional(rtt, Row::decimal)?.map(from_micros),
-            marks: row.count(marks)?,
-            retransmits: row.count(retransmits)?,
-        };
-        take(&row, connection, path)
-    })?;
-    for mut connection in connections.into_values() {
-        connection.paths.sort_by_key(|it| it.path);
-        connection.series.sort_by_key(|(bin, it)| (*bin, it.path));
-        record.connections.push(connection);
-    }
-    Ok(rows)
 }

@@ -51,6 +51,8 @@ fn damage_is_named_with_its_file_and_line() {
         ("path_series.csv", ",6,2\n", "", "path_series.csv:2", "8 cells"),
         ("path_series.csv", ",6,2\n", ",6,0\n", "path_series.csv:2", "above 0"),
         ("path_series.csv", ",6,2\n", ",600,2\n", "path_series.csv:2", "first 128 bins"),
+        ("published.csv", "-0.1", "inf", "published.csv:2", "`value` is `inf`"),
+        ("published.csv", ",10,2", ",12,4", "published.csv:3", "one width"),
         ("link_bytes.csv", "4.000,6,0\n", "", "link_bytes.csv", "1 rows, but 2 were written"),
         ("link_bytes.csv", "4.000", "5.000", "link_bytes.csv:3", "expected 4"),
         ("link_queues.csv", "leaf0-spine1#2", "", "link_queues.csv:1", "1 links, but 2"),

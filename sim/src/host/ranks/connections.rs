@@ -149,8 +149,9 @@ impl Ranks {
             for (index, (id, dst, last)) in watched.iter().enumerate() {
                 let nic = self.channels.get(id).and_then(|channel| channel.nic).unwrap_or_default();
                 let endpoint = &mut nics[usize::from(nic)].endpoint;
+                let published = endpoint.published(*id);
                 let totals = last.as_deref().unwrap_or_else(|| endpoint.path_stats(*id));
-                read((*job, *rank, index), *dst, totals);
+                read((*job, *rank, index), *dst, totals, &published);
             }
         }
     }

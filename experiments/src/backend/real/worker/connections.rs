@@ -200,7 +200,7 @@ impl Connections {
             if let Some((_, history)) = channel.watched.map(|index| &mut self.watched[index])
                 && (is_spent || history.due() <= now)
             {
-                history.record(now, &channel.connection.path_stats());
+                channel.connection.read_into(history, now);
             }
             !is_spent
         });
@@ -237,7 +237,7 @@ impl Connections {
     pub(super) fn watched(&self, now: Duration) -> Vec<Watched> {
         let watched = self.watched.iter().cloned().map(|(name, mut history)| {
             if let Some(channel) = self.channels.get(&name) {
-                history.record(now, &channel.connection.path_stats());
+                channel.connection.read_into(&mut history, now);
             }
             let (job, totals) = (self.job, history.totals().to_vec());
             Watched { job, src: name.from, dst: name.to, totals, history }
