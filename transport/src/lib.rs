@@ -1,7 +1,7 @@
 //! The spraynet protocol as a state machine, with its wire format and policy traits.
 //!
 //! To write a load balancer, a congestion control or a credit scheduler, see [`policy`] and add it
-//! to a [`Registry`].
+//! to a [`Registry`]. [`conformance::check`] tests it.
 //!
 //! The core does no I/O, reads no clock, starts no thread and never touches payload. A back end
 //! gives an `Endpoint` the time and the packets that arrived, and polls it for packets to send,
@@ -10,6 +10,7 @@
 // Lets `parameters!` name this crate from within it.
 extern crate self as spraynet_transport;
 
+pub mod conformance;
 mod connection;
 mod endpoint;
 mod error;

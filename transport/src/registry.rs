@@ -97,6 +97,12 @@ impl Registry {
         self.definitions.iter().map(|definition| definition.description.clone()).collect()
     }
 
+    /// The same, as they were added.
+    #[doc(hidden)]
+    pub fn definitions(&self) -> &[Definition] {
+        &self.definitions
+    }
+
     pub(crate) fn configure(
         &self,
         kind: Kind,

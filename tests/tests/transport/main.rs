@@ -2,6 +2,7 @@
 
 mod balancers;
 mod baselines;
+mod conformance;
 mod credit;
 mod extensions;
 mod lifecycle;

@@ -226,7 +226,7 @@ impl Context<'_> {
     }
 
     /// Sets a value that the report draws over time, if this connection is watched. It holds until
-    /// it is set again. There is room for 12 names, and ignores numbers that are not finite.
+    /// it is set again. There is room for 12 names. Numbers that are not finite are ignored.
     #[inline]
     pub fn publish(&mut self, name: &'static str, value: f64) {
         if let Some(published) = &mut self.view.published {

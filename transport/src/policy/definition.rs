@@ -63,7 +63,7 @@ pub struct Definition {
     pub(crate) data_note_bytes: u8,
     pub(crate) ack_note_bytes: u8,
     pub(crate) observer: Option<Arc<BuildsAtReceiver<dyn Observer>>>,
-    configure: Arc<Configure>,
+    pub(crate) configure: Arc<Configure>,
 }
 
 impl Definition {
