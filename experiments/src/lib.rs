@@ -17,6 +17,7 @@ mod config;
 mod doctor;
 mod experiment;
 mod launch;
+mod new_policy;
 mod perf;
 mod report;
 mod sweep;

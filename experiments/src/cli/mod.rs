@@ -16,7 +16,7 @@ use clap::{Parser, Subcommand};
 use spraynet_files::config::{Problem, Severity};
 use spraynet_transport::Registry;
 
-use crate::{doctor, perf};
+use crate::{doctor, new_policy, perf};
 
 /// Packet spraying for GPU clusters: run experiments and draw the results.
 #[derive(Parser)]
@@ -47,6 +47,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Make a crate with a policy of your own, and its own command and NCCL plugin
+    NewPolicy(new_policy::Options),
     /// One host of `run --backend emu`, which starts it
     #[command(hide = true)]
     EmulatedHost { rank: u32 },
@@ -81,6 +83,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::List => console::print(&list::list(&registry)),
         Command::Example { name } => examples::print(&name),
         Command::Inspect { file, json } => inspect::inspect(&file, json, &registry),
+        Command::NewPolicy(options) => new_policy::new_policy(&options, &registry),
         Command::Perf(options) => perf::perf(&options, &registry),
         Command::Doctor(options) => doctor::doctor(&options, &registry),
     };

@@ -6,6 +6,7 @@ mod configs;
 mod endings;
 mod faults;
 mod folders;
+mod new_policy;
 mod repeatable;
 mod report;
 mod samples;
