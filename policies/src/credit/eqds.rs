@@ -32,10 +32,7 @@ pub(crate) fn definition() -> Definition {
                 turns: Default::default(),
                 quantum: quantum.div_ceil(packet).max(1).saturating_mul(packet),
                 max_ahead: (parameters.ahead_bdps * cx.bdp() as f64) as u64,
-                rate: Rate::from_bps((parameters.load * cx.link_rate().bps() as f64) as u64),
-                booked: Duration::ZERO,
-                booked_at: cx.now(),
-                slack: cx.link_rate().time_for(cx.bdp()) - cx.base_rtt(),
+                clock: GrantClock::new(cx, parameters.load),
             }
         },
     )
@@ -80,21 +77,55 @@ impl Account {
     }
 }
 
+/// Spaces the grants. A real host's timers are late, so it makes up for time that senders waited.
+struct GrantClock {
+    rate: Rate,
+    last_at: Instant,
+    /// The next grant is due `spacing - behind` after the last.
+    spacing: Duration,
+    behind: Duration,
+    max_behind: Duration,
+    /// Since the last grant.
+    was_idle: bool,
+}
+
+impl GrantClock {
+    fn new(cx: &EndpointContext, load: f64) -> Self {
+        Self {
+            rate: Rate::from_bps((load * cx.link_rate().bps() as f64) as u64),
+            last_at: cx.now(),
+            spacing: Duration::ZERO,
+            behind: Duration::ZERO,
+            max_behind: cx.link_rate().time_for(cx.bdp()) * 2,
+            was_idle: true,
+        }
+    }
+
+    fn wait(&self) -> Duration {
+        self.spacing - self.behind
+    }
+
+    fn on_grant(&mut self, now: Instant, bytes: u64) {
+        let behind = (self.behind + now.since(self.last_at) - self.spacing).min(self.max_behind);
+        self.behind = if std::mem::take(&mut self.was_idle) { Duration::ZERO } else { behind };
+        (self.last_at, self.spacing) = (now, self.rate.time_for(bytes));
+    }
+}
+
 struct Eqds {
     accounts: BTreeMap<SenderId, Account>,
     /// For each claim, the senders in the order of their turns.
     turns: [VecDeque<SenderId>; 3],
     quantum: u64,
     max_ahead: u64,
-    rate: Rate,
-    /// How much of the link's time had been granted in advance at `booked_at`.
-    booked: Duration,
-    booked_at: Instant,
-    /// A real host's timers are late by about its own delay, so it books that far in advance.
-    slack: Duration,
+    clock: GrantClock,
 }
 
 impl Eqds {
+    fn has_claims(&self) -> bool {
+        self.turns.iter().any(|senders| !senders.is_empty())
+    }
+
     fn line_up(&mut self, sender: SenderId) {
         let Some(account) = self.accounts.get_mut(&sender) else { return };
         for claim in CLAIMS {
@@ -130,6 +161,7 @@ impl CreditScheduler for Eqds {
         wanted: u64,
         packet: Option<&Seen>,
     ) {
+        self.clock.was_idle |= !self.has_claims();
         let account = self.accounts.entry(sender).or_default();
         account.wanted = wanted;
         if let Some(packet) = packet {
@@ -147,17 +179,43 @@ impl CreditScheduler for Eqds {
     }
 
     fn poll_grant(&mut self, now: Instant) -> Option<(SenderId, u64)> {
-        let booked = self.booked - now.since(self.booked_at);
-        if booked > self.slack {
+        if now.since(self.clock.last_at) < self.clock.wait() {
             return None;
         }
         let (sender, bytes) = CLAIMS.into_iter().find_map(|claim| self.next_turn(claim))?;
-        (self.booked, self.booked_at) = (booked + self.rate.time_for(bytes), now);
+        self.clock.on_grant(now, bytes);
         Some((sender, bytes))
     }
 
     fn deadline(&self) -> Option<Instant> {
-        let is_wanted = self.turns.iter().any(|senders| !senders.is_empty());
-        is_wanted.then(|| self.booked_at + (self.booked - self.slack))
+        self.has_claims().then(|| self.clock.last_at + self.clock.wait())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_clock_makes_up_for_a_late_timer_up_to_a_limit_and_never_for_idleness() {
+        let micros = Duration::from_micros;
+        for (late, was_idle, grants) in
+            [(0, false, 1), (3, false, 4), (90, false, 11), (3, true, 1)]
+        {
+            let mut clock = GrantClock {
+                rate: Rate::from_gbps(8),
+                last_at: Instant::default(),
+                spacing: micros(1),
+                behind: Duration::ZERO,
+                max_behind: micros(10),
+                was_idle,
+            };
+            let (now, mut given) = (Instant::default() + micros(1 + late), 0);
+            while now.since(clock.last_at) >= clock.wait() {
+                clock.on_grant(now, 1000);
+                given += 1;
+            }
+            assert_eq!(given, grants);
+        }
     }
 }
