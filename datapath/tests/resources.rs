@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use spraynet_datapath::{Borrowed, Connection, Engine, Error, Io};
+use spraynet_datapath::{Address, Borrowed, Connection, Engine, Error, Io};
 use spraynet_transport::packet::{Body, ConnectionId, Packet, Terms};
 use spraynet_transport::units::Bytes;
 use spraynet_transport::{Settings, wire};
@@ -133,8 +133,18 @@ fn a_flood_of_handshakes_takes_bounded_memory_and_keeps_nobody_out() {
     let listener = server.listen_with_key(1).unwrap();
     let stranger = UdpSocket::bind("127.0.0.1:0").unwrap();
     let (port, before) = (stranger.local_addr().unwrap().port(), LIVE_BYTES.load(Relaxed));
+    // The terms of a real caller, or the policies would be refused and nothing remembered.
+    let to_stranger = Address::new(stranger.local_addr().unwrap(), 1);
+    let mut call = [0; 100];
+    let len = {
+        let _caller = server.connect(to_stranger);
+        stranger.recv(&mut call).unwrap()
+    };
+    let mut genuine = Packet::default();
+    wire::decode(&call[..len], &mut genuine).unwrap();
+    let Body::Connect(genuine) = genuine.body else { panic!("{genuine:?}") };
     for source in (0..40_000).map(ConnectionId) {
-        let terms = Terms { source, payload: 1408, staging: 1, port, ..Terms::default() };
+        let terms = Terms { source, port, ..genuine };
         let packet =
             Packet { connection: ConnectionId(1), body: Body::Connect(terms), ..Packet::default() };
         let mut bytes = [0; 100];
@@ -143,7 +153,9 @@ fn a_flood_of_handshakes_takes_bounded_memory_and_keeps_nobody_out() {
         server.poll();
     }
     let statistics = server.statistics();
-    assert!(statistics.received_packets > 10_000 && statistics.connections <= 4096);
+    assert!(
+        statistics.received_packets > 10_000 && (4000..=4097).contains(&statistics.connections)
+    );
     assert!(LIVE_BYTES.load(Relaxed) < before + (3 << 20));
     assert!(listener.accept().is_none());
     assert_eq!(open(Io::Udp).unwrap().connect(listener.address()).wait_open(), Ok(()));

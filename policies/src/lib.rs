@@ -12,12 +12,14 @@ mod balancers {
     pub(crate) mod plb;
     pub(crate) mod reps;
     pub(crate) mod round_robin;
+    pub(crate) mod trail;
 }
 
 mod controls {
     pub(crate) mod cubic;
     pub(crate) mod dcqcn;
     pub(crate) mod dctcp;
+    pub(crate) mod ebb;
     pub(crate) mod fixed;
     pub(crate) mod hpcc;
     pub(crate) mod none;
@@ -47,6 +49,7 @@ pub fn registry() -> Registry {
         .add(balancers::bitmap::definition())
         .add(balancers::plb::definition())
         .add(balancers::flowlet::definition())
+        .add(balancers::trail::definition())
         .add(controls::none::definition())
         .add(controls::fixed::definition())
         .add(controls::cubic::definition())
@@ -56,8 +59,8 @@ pub fn registry() -> Registry {
         .add(controls::nscc::definition())
         .add(controls::dcqcn::definition())
         .add(controls::hpcc::definition())
+        .add(controls::ebb::definition())
         .add(credit::eqds::definition())
-        // The second pair is for fabrics without ECN.
-        .prefer(&["reps", "nscc", "p2c-rtt", "cubic"]);
+        .prefer(&["trail", "ebb"]);
     registry
 }

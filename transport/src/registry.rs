@@ -81,16 +81,6 @@ impl Registry {
         self
     }
 
-    /// Moves the defaults that need `signal` behind the others, for a fabric that may lack it.
-    #[doc(hidden)]
-    pub fn doubt(&mut self, signal: Signal) {
-        let needs_it = |name: &&str| {
-            let mut descriptions = self.definitions.iter().map(|it| &it.description);
-            descriptions.any(|it| it.name.eq_ignore_ascii_case(name) && it.needs.contains(&signal))
-        };
-        self.preferred.sort_by_key(needs_it);
-    }
-
     /// Every policy, in the order added.
     #[doc(hidden)]
     pub fn describe(&self) -> Vec<Description> {

@@ -21,6 +21,8 @@ pub(super) const EXAMPLES: &[Example] = examples![
     "allreduce",
     "link-failure",
     "oversubscribed",
+    "roce",
+    "uccl",
     "real-packets"
 ];
 

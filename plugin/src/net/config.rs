@@ -72,14 +72,6 @@ impl Config {
         Ok(Self { transport, datapath, faults, tree })
     }
 
-    /// Whether the config describes a fabric that marks, so that its simulation chose policies for
-    /// one. Nothing else tells, and a balancer that waits for marks in vain hardly balances.
-    pub(super) fn expects_marks(&self) -> bool {
-        let queue = self.tree.get(&Key::from("fabric.queue").0).and_then(Node::text);
-        let drops_only = queue.is_some_and(|it| it.trim().eq_ignore_ascii_case("droptail"));
-        ["fabric", "workload"].iter().any(|table| is_set(&self.tree, table)) && !drops_only
-    }
-
     /// `error`, with the line or the variable that gave the setting, if one did.
     pub(super) fn blame(&self, error: Error) -> Failure {
         match &error {

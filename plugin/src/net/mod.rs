@@ -19,7 +19,6 @@ use device::{Device, Direction, Lease, Setup};
 use handle::Handle;
 use spraynet_datapath::{Address, Connection, Io};
 use spraynet_transport::Registry;
-use spraynet_transport::policy::Signal;
 
 use crate::failure::Failure;
 use crate::stats::Stats;
@@ -62,11 +61,7 @@ fn init(abi: u32, has_finalize: bool, registry: fn() -> Registry) -> Result<Cont
         plugin.devices.clear();
         let config = Config::from_environment()?;
         let stats = Stats::from_environment()?;
-        let mut registry = registry();
-        if !config.expects_marks() {
-            registry.doubt(Signal::Ecn);
-        }
-        let devices = Device::all(Setup { abi, config, registry, stats })?;
+        let devices = Device::all(Setup { abi, config, registry: registry(), stats })?;
         devices.iter().for_each(|device| device.keep(has_finalize));
         devices[0].try_out(devices.len() > 1)?;
         plugin.devices = devices;

@@ -35,7 +35,7 @@ fn the_first_example_shows_spraying_ahead_of_ecmp() {
     let (finished, results) = sandbox.run("permutation", &[]);
     assert!(finished.exits(0).stdout.contains("report.html"));
     let runs = results.runs();
-    assert_eq!(column(&runs, "transport.lb"), ["ecmp", "oblivious", "p2c-rtt", "reps"]);
+    assert_eq!(column(&runs, "transport.lb"), ["ecmp", "oblivious", "p2c-rtt", "reps", "trail"]);
     for sprayed in &runs[1..] {
         assert!(2.0 * sprayed.number("fct_max_us") < runs[0].number("fct_max_us"), "{runs:?}");
     }

@@ -73,7 +73,7 @@ fn files_replace_the_kinds_of_an_example() {
     let sets = ["fabric.file=in/a.topo", "workload.file=in/a.cm"];
     let (finished, results) = sandbox.run("permutation", &sets);
     assert_eq!(finished.exits(0).stderr, "");
-    assert_eq!(column(&results.runs(), "completed"), ["3"; 4]);
+    assert_eq!(column(&results.runs(), "completed"), ["3"; 5]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod combinations;
 mod controls;
+mod defaults;
 mod engine;
 mod faults;
 mod htsim;

@@ -80,7 +80,8 @@ fn the_handshake_refuses_only_policies_that_need_a_counterpart() {
     for (settings, failure) in [
         (json!({ "lb": "echo" }), Some(Error::Incompatible("lb"))),
         (json!({ "credit": "turns" }), Some(Error::Incompatible("credit"))),
-        (json!({ "lb": "ecmp", "cc": "cubic", "paths": 3 }), None),
+        (json!({ "cc": "cubic" }), Some(Error::Incompatible("cc"))),
+        (json!({ "lb": "ecmp", "paths": 3 }), None),
     ] {
         let mut pair = Pair::unconnected(1);
         pair.shake_hands([settings, json!({})].map(|settings| profile(&registry(), settings)));

@@ -145,7 +145,7 @@ fn a_path_too_narrow_for_data_gives_an_error_not_a_stall() {
 #[test]
 fn a_flood_of_handshakes_takes_bounded_memory_and_keeps_nobody_out() {
     let mut pair = Pair::unconnected(1);
-    let profile = profile(&registry(), json!({}));
+    let profile = profile(&registry(), json!({ "cc": "cubic" }));
     pair.ends[1].endpoint.listen(KEY, profile.clone());
     for source in 0..20_000 {
         let terms =

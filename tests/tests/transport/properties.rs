@@ -68,8 +68,8 @@ prop_compose! {
 
 prop_compose! {
     fn settings()(
-        lb in prop::sample::select(vec!["ecmp", "oblivious", "round-robin", "p2c-rtt", "reps", "bitmap", "plb", "flowlet"]),
-        cc in prop::sample::select(vec!["none", "fixed", "cubic", "dctcp", "timely", "swift", "nscc", "dcqcn"]),
+        lb in prop::sample::select(vec!["ecmp", "oblivious", "round-robin", "p2c-rtt", "reps", "bitmap", "plb", "flowlet", "trail"]),
+        cc in prop::sample::select(vec!["none", "fixed", "cubic", "dctcp", "timely", "swift", "nscc", "dcqcn", "ebb"]),
         credit in prop::sample::select(vec!["none", "none", "turns", "eqds"]),
         (paths, burst, ack_every) in (1..300u32, 1..9u32, 1..20u32),
         staging in prop_oneof![1..5u64, 1..500u64],

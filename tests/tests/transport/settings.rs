@@ -14,10 +14,10 @@ fn resolve(settings: Value, network: Network) -> Result<Value, SettingsError> {
 }
 
 #[test]
-fn the_default_pair_suits_the_fabric() {
-    for (network, pair) in [(NETWORK, ["reps", "nscc"]), (DROPTAIL, ["p2c-rtt", "cubic"])] {
+fn the_default_pair_is_the_same_on_any_fabric() {
+    for network in [NETWORK, DROPTAIL] {
         let resolved = resolve(json!({}), network).unwrap();
-        assert_eq!([&resolved["lb"]["name"], &resolved["cc"]["name"]], pair);
+        assert_eq!([&resolved["lb"]["name"], &resolved["cc"]["name"]], ["trail", "ebb"]);
     }
 }
 

@@ -97,6 +97,8 @@ pub struct AckSummary {
     pub delay: Option<Delay>,
     /// What this policy's [`Observer`](super::Observer) wrote into it.
     pub note: u64,
+    /// When it reached this host, which on a real one may be well before it is read.
+    pub arrived_at: Instant,
 }
 
 /// What a switch port wrote into a packet as it began to send it.

@@ -39,6 +39,7 @@ impl Sender {
         }
         self.steering.view.agreement.peer_window = ack.window;
         let mut findings = Findings::default();
+        findings.summary.arrived_at = arrived_at;
         for fate in &packet.report.fates {
             let sequence = ack.end.wrapping_add_signed(fate.offset.into());
             if let Some(feedback) =

@@ -212,7 +212,7 @@ impl CongestionControl for PerPath {
         let hops = cx.shared.hops.clone();
         while let Some(path) = self.named.pop() {
             let Some(heard) = self.lanes[path.index()].heard.take() else { continue };
-            let heard = AckSummary { note: ack.note, ..heard };
+            let heard = AckSummary { note: ack.note, arrived_at: ack.arrived_at, ..heard };
             self.tell(cx, path, |control, cx| control.on_ack(cx, &heard));
             cx.shared.hops.clear();
         }

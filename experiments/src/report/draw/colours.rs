@@ -8,7 +8,7 @@ pub(crate) const GREY: RGBColor = rgb(0x656d76);
 pub(super) const GRID: RGBColor = rgb(0xe4e7eb);
 
 /// Okabe and Ito's palette, then some of Paul Tol's, with the balancer and the control of each.
-const POLICIES: [(RGBColor, [&str; 2]); 9] = [
+const POLICIES: [(RGBColor, [&str; 2]); 10] = [
     (rgb(0xd55e00), ["ecmp", "none"]),
     (rgb(0xe69f00), ["oblivious", "cubic"]),
     (rgb(0x009e73), ["p2c-rtt", "dctcp"]),
@@ -18,8 +18,9 @@ const POLICIES: [(RGBColor, [&str; 2]); 9] = [
     (rgb(0x882255), ["plb", "timely"]),
     (rgb(0x999933), ["flowlet", "dcqcn"]),
     (rgb(0x44aa99), ["", "hpcc"]),
+    (rgb(0x332288), ["trail", "ebb"]),
 ];
-const OWN_POLICIES: [RGBColor; 3] = [rgb(0x332288), rgb(0xaa4499), rgb(0x000000)];
+const OWN_POLICIES: [RGBColor; 3] = [rgb(0x000000), rgb(0xaa4499), rgb(0x117733)];
 
 /// From idle to saturated, ever darker, so that it also reads in grey.
 const HEAT: [RGBColor; 6] =

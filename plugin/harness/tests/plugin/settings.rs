@@ -49,18 +49,8 @@ fn variables_override_the_config_unless_they_are_empty() {
 }
 
 #[test]
-fn default_policies_count_on_marks_only_where_a_simulated_fabric_made_them() {
-    let (marked, unmarked) = ("lb reps, cc nscc", "lb p2c-rtt, cc cubic");
-    Rank::new().describe("v11").says(&[unmarked]);
-    for (text, expected) in [
-        ("datapath.engines = 1", unmarked),
-        ("fabric.queue = 'DropTail'", unmarked),
-        ("fabric.hosts = 4", marked),
-        ("workload.size = '1MB'", marked),
-        ("[transport]\nlb = 'reps'\ncc = 'nscc'", marked),
-    ] {
-        Rank::new().config(text).describe("v11").says(&[expected]);
-    }
+fn the_default_policies_are_the_simulators() {
+    Rank::new().describe("v11").says(&["lb trail, cc ebb"]);
 }
 
 #[test]
