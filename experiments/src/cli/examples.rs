@@ -23,6 +23,8 @@ pub(super) const EXAMPLES: &[Example] = examples![
     "oversubscribed",
     "roce",
     "uccl",
+    "poisson",
+    "shared-fabric",
     "real-packets"
 ];
 

@@ -1,5 +1,6 @@
 //! How the runs of a sweep relate: which repeat each other, which compete, and which get drawn.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::hash::Hash;
 
@@ -36,13 +37,11 @@ impl Role {
     }
 }
 
-/// The runs that differ only in their seed.
-pub(super) type Case<'a> = Vec<&'a Digest>;
-
-/// The cases of each scenario, in the sweep's order. Processes of real jobs are in none.
-pub(super) fn scenarios(runs: &[Digest]) -> Vec<Vec<Case<'_>>> {
-    let runs = runs.iter().filter(|run| run.summary.process.is_none());
-    let values = |role| move |run: &&Digest| settings(&run.summary, role);
+/// The cases of each scenario, in the sweep's order. A case is the runs that differ only in their
+/// seed. Processes of real jobs are in none.
+pub(super) fn scenarios<T: Borrow<Summary>>(runs: &[T]) -> Vec<Vec<Vec<&T>>> {
+    let runs = runs.iter().filter(|&run| run.borrow().process.is_none());
+    let values = |role| move |run: &&T| settings((*run).borrow(), role);
     let scenarios = group(runs, values(Role::Scenario));
     scenarios.into_iter().map(|runs| group(runs, values(Role::Transport))).collect()
 }
@@ -61,10 +60,13 @@ pub(super) fn group<T, K: Hash + Eq>(
     groups
 }
 
-/// The last part of a swept key, unless that would be ambiguous.
+/// The last part of a swept key, unless that would be ambiguous. A job's key keeps the job.
 pub(super) fn short_key<'a>(run: &Summary, key: &'a str) -> &'a str {
     fn last(key: &str) -> &str {
         key.rsplit('.').next().unwrap_or(key)
+    }
+    if let Some(of_job) = key.strip_prefix("workload.").filter(|it| it.contains('.')) {
+        return of_job;
     }
     let namesakes = run.swept.iter().filter(|(other, _)| last(other) == last(key)).count();
     if namesakes == 1 { last(key) } else { key }

@@ -1,15 +1,19 @@
 //! The results table that the terminal and the report share: a row per case, seeds averaged.
 
+use std::borrow::Borrow;
+
 use spraynet_files::results::{Status, Summary};
 
-use super::Digest;
-use super::cases::{Case, Role, SOURCE, policy_label, scenarios, short_key};
+use super::cases::{Role, SOURCE, policy_label, scenarios, short_key};
+use super::contest::{Contest, is_background};
 use super::draw::Pen;
-use super::text::{Unit, count, three_digits, time};
+use super::jobs::JOB;
+use super::text::{Unit, count, three_digits};
 
 const MISSING: &str = "-";
-/// A lead of 1% or less is reported as narrow.
-const CLOSE: f64 = 1.01;
+
+/// The runs that differ only in their seed.
+pub(super) type Case<'a> = Vec<&'a Summary>;
 
 pub(super) struct Comparison {
     pub(super) columns: Vec<Column>,
@@ -40,7 +44,7 @@ pub(super) struct Row {
     pub(super) pen: Pen,
     pub(super) is_ok: bool,
     pub(super) starts_scenario: bool,
-    /// Its makespan over the shortest in its scenario, if it finished and has rivals.
+    /// Its score over the best in its scenario, if it finished and has rivals.
     pub(super) versus_best: Option<f64>,
 }
 
@@ -57,8 +61,12 @@ impl Column {
 }
 
 impl Comparison {
-    pub(super) fn of(runs: &[Digest]) -> Self {
-        let scenarios = scenarios(runs);
+    pub(super) fn of(runs: &[impl Borrow<Summary>]) -> Self {
+        let runs: Vec<&Summary> = runs.iter().map(Borrow::borrow).collect();
+        let cases =
+            |cases: Vec<Vec<_>>| cases.into_iter().map(|case| case.into_iter().copied().collect());
+        let scenarios: Vec<Vec<Case>> =
+            scenarios(&runs).into_iter().map(|it| cases(it).collect()).collect();
         let rows: Vec<_> = scenarios.iter().flat_map(|scenario| rows(scenario)).collect();
         let cases = scenarios.concat();
         let mut columns = labels(&cases);
@@ -78,62 +86,42 @@ impl Comparison {
                 kind: Kind::Number,
             });
             if scenarios.len() > 1 {
-                notes.push("\"vs best\" compares makespans within each group of rows.".to_owned());
+                let ranked = scenarios.iter().filter(|cases| !is_background(cases[0][0]));
+                let mut nouns: Vec<_> = ranked.map(|cases| Contest::of(cases).noun()).collect();
+                nouns.sort_unstable();
+                nouns.dedup();
+                let nouns = nouns.join(" or, where flows start by the clock, ");
+                notes.push(format!("\"vs best\" compares {nouns} within each group of rows."));
             }
         }
         if cases.iter().any(|case| case.len() > 1) {
             notes.push("Numbers are means over seeds; results.csv has each run.".to_owned());
         }
-        if runs.iter().any(|run| run.summary.figures.completed < run.summary.figures.flows) {
+        if runs.iter().any(|run| run.figures.completed < run.figures.flows) {
             notes.push("Times cover only the flows that finished.".to_owned());
         }
-        let verdict = if let [only] = &scenarios[..] { verdict(only) } else { None };
+        let verdict =
+            if let [only] = &scenarios[..] { Contest::of(only).verdict(only) } else { None };
         Self { columns, rows, verdict, notes }
     }
 }
 
 /// `None` if any seed lacks the value, since the others alone would flatter the case.
-fn mean(case: &Case, value: impl Fn(&Summary) -> Option<f64>) -> Option<f64> {
-    Some(case.iter().map(|run| value(&run.summary)).sum::<Option<f64>>()? / case.len() as f64)
-}
-
-fn makespan(case: &Case) -> Option<f64> {
-    mean(case, |run| run.figures.makespan_us.filter(|&us| us > 0.0 && run.status == Status::Ok))
+pub(super) fn mean(case: &Case, value: impl Fn(&Summary) -> Option<f64>) -> Option<f64> {
+    Some(case.iter().map(|run| value(run)).sum::<Option<f64>>()? / case.len() as f64)
 }
 
 fn rows(scenario: &[Case]) -> Vec<Row> {
-    let best = scenario.iter().filter_map(makespan).reduce(f64::min).filter(|_| scenario.len() > 1);
+    let contest = Contest::of(scenario);
+    let score = |case: &Case| contest.score(case);
+    let best = scenario.iter().filter_map(score).reduce(f64::min).filter(|_| scenario.len() > 1);
     let row = |(index, case): (usize, &Case)| Row {
-        pen: Pen::for_run(&case[0].summary),
-        is_ok: case.iter().all(|run| run.summary.status == Status::Ok),
+        pen: Pen::for_run(case[0]),
+        is_ok: case.iter().all(|run| run.status == Status::Ok),
         starts_scenario: index == 0 && scenario.len() > 1,
-        versus_best: makespan(case).zip(best).map(|(own, best)| own / best),
+        versus_best: score(case).zip(best).map(|(own, best)| own / best),
     };
     scenario.iter().enumerate().map(row).collect()
-}
-
-fn verdict(scenario: &[Case]) -> Option<String> {
-    let entry = |case: &Case| Some((policy_label(&case[0].summary), makespan(case)?));
-    let mut ranked: Vec<_> = scenario.iter().filter_map(entry).collect();
-    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let [(first, best), .., (last, worst)] = &ranked[..] else { return None };
-    let among = if ranked.len() < scenario.len() { "Of those that finished, " } else { "" };
-    let close = ranked[1..].iter().take_while(|(_, makespan)| *makespan <= best * CLOSE).count();
-    let chasers = match close {
-        0 => String::new(),
-        1 => format!(", with {} within 1%", ranked[1].0),
-        _ => format!(", with {close} others within 1%"),
-    };
-    let loser = match worst / best {
-        ..=CLOSE => String::new(),
-        ratio => format!("; {last} takes {} times as long", three_digits(ratio)),
-    };
-    let tied = ranked.iter().filter(|(_, makespan)| makespan == best);
-    let tied: Vec<_> = tied.map(|(name, _)| name.as_str()).collect();
-    Some(match tied.len() > 1 {
-        true => format!("{among}{} tie for first, in {}{loser}.", tied.join(" and "), time(*best)),
-        false => format!("{among}{first} finishes first, in {}{chasers}{loser}.", time(*best)),
-    })
 }
 
 fn column(cases: &[Case], name: &str, kind: Kind, cell: impl Fn(&Case) -> String) -> Column {
@@ -141,23 +129,25 @@ fn column(cases: &[Case], name: &str, kind: Kind, cell: impl Fn(&Case) -> String
 }
 
 fn labels(cases: &[Case]) -> Vec<Column> {
-    let Some(first) = cases.first().map(|case| &case[0].summary) else { return Vec::new() };
+    let Some(first) = cases.first().map(|case| case[0]) else { return Vec::new() };
     let mut columns = Vec::new();
     for role in [Role::Scenario, Role::Transport] {
         for (index, (key, _)) in first.swept.iter().enumerate() {
             if Role::of(key) == role {
-                let value = |case: &Case| case[0].summary.swept[index].1.clone();
+                let value = |case: &Case| case[0].swept[index].1.clone();
                 columns.push(column(cases, short_key(first, key), Kind::Label, value));
             }
         }
     }
-    if cases.iter().any(|case| case[0].summary.backend != first.backend) {
-        let backend =
-            column(cases, "back end", Kind::Label, |case| case[0].summary.backend.clone());
+    if cases.iter().any(|case| case[0].backend != first.backend) {
+        let backend = column(cases, "back end", Kind::Label, |case| case[0].backend.clone());
         columns.insert(columns.len().min(1), backend);
     }
-    if first.swept.iter().all(|(key, _)| key == SOURCE || Role::of(key) == Role::Seed) {
-        columns.push(column(cases, "policy", Kind::Label, |case| policy_label(&case[0].summary)));
+    if first.swept.iter().any(|(key, _)| key == JOB) {
+        let policy = |case: &Case| format!("{} + {}", case[0].lb, case[0].cc);
+        columns.push(column(cases, "policy", Kind::Label, policy));
+    } else if first.swept.iter().all(|(key, _)| key == SOURCE || Role::of(key) == Role::Seed) {
+        columns.push(column(cases, "policy", Kind::Label, |case| policy_label(case[0])));
     }
     columns.push(column(cases, "status", Kind::Status, status));
     if cases.iter().any(|case| case.len() > 1) {
@@ -167,8 +157,9 @@ fn labels(cases: &[Case]) -> Vec<Column> {
 }
 
 fn status(case: &Case) -> String {
-    let worst = case.iter().map(|run| run.summary.status).max().unwrap_or_default();
-    match case.iter().filter(|run| run.summary.status == worst).count() {
+    let worst = case.iter().map(|run| run.status).max().unwrap_or_default();
+    match case.iter().filter(|run| run.status == worst).count() {
+        _ if worst == Status::Ok && is_background(case[0]) => "background".to_owned(),
         all if all == case.len() => worst.as_str().to_owned(),
         some => format!("{some}/{} {}", case.len(), worst.as_str()),
     }
@@ -200,18 +191,33 @@ fn numbers(cases: &[Case]) -> Vec<Column> {
         time("mean FCT", Kind::Number, |run| run.figures.fct_mean_us),
         time("p99 FCT", Kind::Detail(5), |run| run.figures.fct_p99_us),
         time("max FCT", Kind::Detail(0), |run| run.figures.fct_max_us),
-        time("makespan", Kind::Number, |run| run.figures.makespan_us),
-        number("slowdown", "mean", Kind::Detail(6), |run| run.figures.slowdown_mean, &three_digits),
     ];
+    let has = |contest| {
+        cases.chunks(1).any(|case| Contest::of(case) == contest && !is_background(case[0][0]))
+    };
+    if has(Contest::Makespan) || !has(Contest::Tail) {
+        columns.push(time("makespan", Kind::Number, |run| run.figures.makespan_us));
+    }
+    let kind = if has(Contest::Makespan) { Kind::Detail(6) } else { Kind::Number };
+    columns.push(number("slowdown", "mean", kind, |run| run.figures.slowdown_mean, &three_digits));
+    if has(Contest::Tail) {
+        columns.push(number(
+            "slowdown",
+            "p99",
+            Kind::Number,
+            |run| run.figures.slowdown_p99,
+            &three_digits,
+        ));
+    }
     if cases.iter().any(|case| mean(case, bus_bandwidth).is_some()) {
         columns.push(number("busbw", "GB/s", Kind::Number, bus_bandwidth, &three_digits));
     }
     columns.push(packets("resent", 2, |run| Some(run.counters.retransmits as f64)));
     columns.push(packets("dropped", 3, |run| Some(run.counters.drops as f64)));
-    if cases.iter().flatten().any(|run| run.summary.counters.trims > 0) {
+    if cases.iter().flatten().any(|run| run.counters.trims > 0) {
         columns.push(packets("trimmed", 3, |run| Some(run.counters.trims as f64)));
     }
-    if cases.iter().flatten().any(|run| run.summary.pause_us > 0.0) {
+    if cases.iter().flatten().any(|run| run.pause_us > 0.0) {
         columns.push(time("paused", Kind::Detail(3), |run| Some(run.pause_us)));
     }
     columns

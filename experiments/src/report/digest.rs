@@ -1,8 +1,9 @@
 //! What the report keeps of a run once its rows are on disk.
 
+use std::borrow::Borrow;
 use std::cmp::Reverse;
 
-use spraynet_files::results::{self, Distribution, LinkSeries, Record, Summary};
+use spraynet_files::results::{self, Distribution, LinkSeries, Record, SizeClass, Summary};
 use spraynet_transport::ValueSeries;
 
 use super::heat::{Heat, spread};
@@ -17,6 +18,7 @@ pub(crate) struct Digest {
     /// The run's identity, outcome and figures.
     pub(crate) summary: Summary,
     pub(super) distribution: Distribution,
+    pub(super) slowdowns: Vec<SizeClass>,
     /// The width of the bins of `heat` and `queues`.
     pub(super) bin_us: f64,
     pub(super) heat: Heat,
@@ -72,6 +74,7 @@ impl Digest {
         Self {
             summary: record.summary.clone(),
             distribution: record.distribution.clone(),
+            slowdowns: record.slowdowns.clone(),
             bin_us: bin.as_micros(),
             heat: Heat::of(record, bins),
             queues: Queues::of(record, bins),
@@ -87,6 +90,12 @@ impl Digest {
 
     pub(super) fn elapsed_us(&self) -> f64 {
         self.summary.elapsed_us
+    }
+}
+
+impl Borrow<Summary> for Digest {
+    fn borrow(&self) -> &Summary {
+        &self.summary
     }
 }
 

@@ -7,8 +7,8 @@ use super::cases::{SOURCE, Selection, group};
 use super::comparison::{Column, Comparison, Kind, Row};
 use super::draw::hex;
 use super::figures::Figure;
-use super::processes;
 use super::text::{counted, escape, fit};
+use super::{jobs, processes};
 
 /// A longer table would push the figures out of sight, so it follows them.
 const SHORT_TABLE: usize = 12;
@@ -28,7 +28,7 @@ pub(super) fn page(
     let mut sections: Vec<_> = figures.iter().enumerate().map(figure).collect();
     let figures_above = if comparison.rows.len() <= SHORT_TABLE { 1 } else { sections.len() };
     if !comparison.rows.is_empty() {
-        sections.insert(figures_above.min(sections.len()), table("Results", TERMS, &comparison));
+        sections.insert(figures_above.min(sections.len()), results(runs, &comparison));
     }
     if !selection.jobs.is_empty() {
         let processes = processes::table(&selection.jobs);
@@ -61,6 +61,12 @@ pub(super) fn page(
         include_str!("report.css"),
         env!("CARGO_PKG_VERSION"),
     )
+}
+
+/// Of the runs and, if they have several, of their jobs.
+fn results(runs: &[Digest], comparison: &Comparison) -> String {
+    let of_jobs = jobs::table(runs).map(|it| table("Jobs", "jobs.csv has each run.", &it));
+    table("Results", TERMS, comparison) + &of_jobs.unwrap_or_default()
 }
 
 fn paragraph(class: &str, text: &str) -> String {

@@ -5,6 +5,7 @@
 
 mod cases;
 mod comparison;
+mod contest;
 mod digest;
 mod draw;
 mod figures;
@@ -12,6 +13,7 @@ mod figures;
 mod fixtures;
 mod heat;
 mod html;
+mod jobs;
 mod processes;
 mod terminal;
 #[cfg(test)]
@@ -57,7 +59,13 @@ pub(crate) fn table(runs: &[Digest]) -> String {
     let (comparison, jobs) = (Comparison::of(runs), processes::jobs(runs));
     let of_runs = (jobs.is_empty() || !comparison.rows.is_empty()).then_some(comparison);
     let of_jobs = (!jobs.is_empty()).then(|| processes::table(&jobs));
-    of_runs.into_iter().chain(of_jobs).map(terminal::render).collect::<Vec<_>>().join("\n")
+    of_runs
+        .into_iter()
+        .chain(self::jobs::table(runs))
+        .chain(of_jobs)
+        .map(terminal::render)
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 fn files(figures: &[Figure]) -> Vec<(FigureFile, &str)> {

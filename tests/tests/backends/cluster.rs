@@ -7,18 +7,30 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use spraynet_tests::{Finished, Namespace, Pair, Results, Sandbox, binary};
 
+use crate::jobs::{JOBS, assert_as_simulated};
 use crate::{MATRIX, arguments, eventually, finish, link};
 
 const CONFIG: &str = "fabric = { hosts = 4, leaves = 2 }\nworkload.size = '3MB'";
 
-/// Only rank 0 has the files. The others start in an empty folder.
 fn start(at: &Namespace, sandbox: &Sandbox, rank: u32, variables: &str, sets: &[&str]) -> Child {
     sandbox.write("config.toml", CONFIG);
+    start_config("config.toml", at, sandbox, rank, variables, sets)
+}
+
+/// Only rank 0 has the files. The others start in an empty folder.
+fn start_config(
+    config: &str,
+    at: &Namespace,
+    sandbox: &Sandbox,
+    rank: u32,
+    variables: &str,
+    sets: &[&str],
+) -> Child {
     let folder = sandbox.path(if rank == 0 { "" } else { "elsewhere" });
     fs::create_dir_all(&folder).unwrap();
     let variables = variables.replace('#', &rank.to_string());
     let mut command = at.command(binary());
-    command.args(arguments("config.toml", "cluster", sets)).current_dir(folder);
+    command.args(arguments(config, "cluster", sets)).current_dir(folder);
     command.envs(variables.split(' ').filter_map(|pair| pair.split_once('=')));
     command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
@@ -56,6 +68,18 @@ fn mpirun_runs_a_sweep_and_rank_0_gathers_the_tables() {
         assert_eq!(datapath["verified_bytes"], 2 * 3 * 3_000_000);
     }
     mpirun("2", &[]).exits(2).says(&["has 4 ranks, and the launcher started 2", "hosts=0-1"]);
+}
+
+#[test]
+fn jobs_that_share_hosts_take_a_process_for_each_host() {
+    let Some(host) = Namespace::new() else { return };
+    let sandbox = Sandbox::new();
+    sandbox.write("jobs.toml", JOBS);
+    let rank = |rank| start_config("jobs.toml", &host, &sandbox, rank, TORCHRUN, &[]);
+    for rank in [0, 1, 2, 3].map(rank) {
+        end(rank).exits(0);
+    }
+    assert_as_simulated(&Results::at(sandbox.path("out")), &sandbox.simulate(JOBS, &[]));
 }
 
 #[test]

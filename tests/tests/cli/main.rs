@@ -6,10 +6,12 @@ mod configs;
 mod endings;
 mod faults;
 mod folders;
+mod jobs;
 mod new_policy;
 mod repeatable;
 mod report;
 mod samples;
+mod traffic;
 
 /// A run that takes milliseconds.
 const SMALL: &str = r#"

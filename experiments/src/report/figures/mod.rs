@@ -5,6 +5,7 @@ mod panels;
 mod paths;
 mod published;
 mod queues;
+mod slowdowns;
 mod timelines;
 mod utilization;
 
@@ -21,7 +22,8 @@ pub(super) struct Figure {
 }
 
 pub(super) fn draw_all(selection: &Selection) -> Vec<Figure> {
-    let of_fabric = [utilization::draw, queues::draw, completion::draw].map(|draw| draw(selection));
+    let of_fabric = [slowdowns::draw, utilization::draw, queues::draw, completion::draw]
+        .map(|draw| draw(selection));
     let both = selection.with_processes();
     let of_paths = [
         timelines::of_jobs(&selection.jobs),
