@@ -84,7 +84,8 @@ fn a_flag_or_a_sweep_changes_only_the_job_that_it_names() {
 
 #[test]
 fn jobs_without_names_are_numbered_and_draw_their_own_flows() {
-    let results = Sandbox::new().simulate("[[workload]]\nsize = 1\n[[workload]]\nsize = 1", &[]);
+    let sandbox = Sandbox::new();
+    let results = sandbox.simulate("[[workload]]\nsize = 1\n[[workload]]\nsize = 1", &[]);
     let flows = results.table(&results.only_run(), "flows.csv");
     let pairs = |job| {
         let own = flows.iter().filter(|flow| flow.text("job") == job);

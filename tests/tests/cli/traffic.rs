@@ -44,7 +44,8 @@ fn poisson_offers_its_load_after_the_warm_up() {
 #[test]
 fn an_open_loop_is_ranked_by_its_tail() {
     let sets = ["workload.duration=1ms", "workload.size=20kB", "sweep.transport.lb=[ecmp,reps]"];
-    let (finished, results) = with_sizes().run_text(POISSON, &sets);
+    let sandbox = with_sizes();
+    let (finished, results) = sandbox.run_text(POISSON, &sets);
     let runs = results.runs();
     let best =
         runs.iter().min_by(|a, b| a.number("slowdown_p99").total_cmp(&b.number("slowdown_p99")));
@@ -58,7 +59,8 @@ fn an_open_loop_is_ranked_by_its_tail() {
 fn an_incast_repeats_through_loss() {
     let config = "fabric.path_loss = 0.05\n\
                   workload = { kind = 'incast', senders = 5, size = 900, period = '40us', duration = '2ms' }";
-    let results = Sandbox::new().simulate(config, &[]);
+    let sandbox = Sandbox::new();
+    let results = sandbox.simulate(config, &[]);
     let run = results.only_run();
     assert!(run.number("completed") == 250.0 && run.number("retransmits") > 0.0);
     let flows = results.table(&run, "flows.csv");
