@@ -61,15 +61,15 @@ pub(super) fn group<T, K: Hash + Eq>(
 }
 
 /// The last part of a swept key, unless that would be ambiguous. A job's key keeps the job.
-pub(super) fn short_key<'a>(run: &Summary, key: &'a str) -> &'a str {
+pub(super) fn short_key(run: &Summary, key: &str) -> String {
     fn last(key: &str) -> &str {
         key.rsplit('.').next().unwrap_or(key)
     }
     if let Some(of_job) = key.strip_prefix("workload.").filter(|it| it.contains('.')) {
-        return of_job;
+        return of_job.replacen(".transport.", ".", 1);
     }
     let namesakes = run.swept.iter().filter(|(other, _)| last(other) == last(key)).count();
-    if namesakes == 1 { last(key) } else { key }
+    (if namesakes == 1 { last(key) } else { key }).to_owned()
 }
 
 /// The run's swept values of one role, such as `reps, paths 64`.
@@ -77,8 +77,8 @@ pub(super) fn settings(run: &Summary, role: Role) -> String {
     let swept = run.swept.iter().filter(|(key, value)| Role::of(key) == role && !value.is_empty());
     let mut swept: Vec<_> = swept.collect();
     // A long title loses its middle, so the policies lead.
-    swept.sort_by_key(|(key, _)| !matches!(short_key(run, key), "lb" | "cc"));
-    let words = swept.into_iter().map(|(key, value)| match short_key(run, key) {
+    swept.sort_by_key(|(key, _)| !matches!(&*short_key(run, key), "lb" | "cc"));
+    let words = swept.into_iter().map(|(key, value)| match &*short_key(run, key) {
         "lb" | "cc" => value.clone(),
         SOURCE if *value == run.backend => value.clone(),
         SOURCE => format!("{value} ({})", run.backend),

@@ -135,7 +135,7 @@ fn labels(cases: &[Case]) -> Vec<Column> {
         for (index, (key, _)) in first.swept.iter().enumerate() {
             if Role::of(key) == role {
                 let value = |case: &Case| case[0].swept[index].1.clone();
-                columns.push(column(cases, short_key(first, key), Kind::Label, value));
+                columns.push(column(cases, &short_key(first, key), Kind::Label, value));
             }
         }
     }
