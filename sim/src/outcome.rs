@@ -94,6 +94,8 @@ pub struct JobTotals {
     pub counters: Counters,
     /// In the fabric, if the back end can tell.
     pub fates: Option<Fates>,
+    /// When its last rank was done, if all were and the back end can tell.
+    pub ended_at: Option<Duration>,
 }
 
 /// The results of a run, apart from the finished flows, which are reported as it goes.

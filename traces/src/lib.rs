@@ -5,7 +5,6 @@
 #![doc(hidden)]
 
 pub mod chakra;
-#[allow(dead_code, unused_imports)]
 pub mod collectives;
 mod generators;
 pub mod goal;
@@ -19,11 +18,10 @@ pub mod simai;
 pub mod text;
 pub mod traffic;
 pub mod training;
-#[allow(dead_code)]
 pub mod verify;
 pub mod xml;
 
-pub use generators::{WorkloadError, bisection, incast, permutation, ring_allreduce};
+pub use generators::{WorkloadError, bisection, incast, permutation};
 pub use listing::Trace;
 pub use scale::Scale;
 pub use schedule::{Action, Blocked, MAX_RANKS, OpId, Rank, Runner, Schedule, SignalId};

@@ -7,18 +7,21 @@ mod links;
 mod real;
 mod record;
 mod sim;
+mod sizes;
 
 use std::ops::ControlFlow;
 
 pub(crate) use cluster::Cluster;
 pub(crate) use emu::be_emulated_host;
 pub(crate) use real::{allow_many_descriptors, serve};
+pub(crate) use sizes::Whole;
 use spraynet_datapath::Io;
 use spraynet_files::config::{Node, Problem};
 use spraynet_files::results::Record;
 use spraynet_sim::{RoutingKind, Scenario};
 use spraynet_transport::Registry;
 
+use crate::config::Sizes;
 use crate::experiment::{Builder, Experiment};
 
 /// Hears often what share of the bytes has arrived, and may stop the run.
@@ -74,9 +77,20 @@ impl Backend {
         &self,
         builder: &Builder,
         config: &Node,
+        observe: impl Observer,
+    ) -> Result<Record, Problem> {
+        match Sizes::find(config)? {
+            Some(sizes) => self.run_sizes(builder, config, &sizes, observe),
+            None => self.perform(builder, self.build(builder, config)?, observe),
+        }
+    }
+
+    fn perform(
+        &self,
+        builder: &Builder,
+        experiment: Experiment,
         mut observe: impl Observer,
     ) -> Result<Record, Problem> {
-        let experiment = self.build(builder, config)?;
         match self {
             Self::Sim => sim::run(&experiment, observe),
             Self::Emu => emu::run(builder, experiment, &mut observe),

@@ -10,7 +10,7 @@ use spraynet_transport::Choice;
 use spraynet_transport::units::Duration;
 
 use super::cost::Stopwatch;
-use super::links;
+use super::{Whole, links};
 use crate::config::Workload;
 use crate::experiment::Experiment;
 
@@ -20,6 +20,7 @@ const MOST_PROBLEMS: usize = 100;
 pub(super) struct Recorder {
     stopwatch: Stopwatch,
     tally: FlowTally,
+    whole: Option<Whole>,
     /// By job.
     pending: Vec<Pending>,
 }
@@ -29,14 +30,17 @@ struct Pending {
     unlisted: u64,
     /// The end of its warm-up.
     counts_from: Duration,
+    /// It may compute before its first flow and after its last.
+    has_own_work: bool,
 }
 
 impl Recorder {
-    pub(super) fn new(Experiment { config, scenario, .. }: &Experiment) -> Self {
+    pub(super) fn new(Experiment { config, scenario, whole, .. }: &Experiment) -> Self {
         let (jobs, pending) = config.workload.iter().zip(&scenario.jobs).map(begin).unzip();
         Self {
             stopwatch: Stopwatch::start(),
             tally: FlowTally::new(jobs, config.output.flows),
+            whole: whole.clone(),
             pending,
         }
     }
@@ -47,6 +51,7 @@ impl Recorder {
             job.unlisted = job.unlisted.saturating_sub(1);
             if one.start.is_none_or(|start| start >= job.counts_from) {
                 self.tally.add(flow(one));
+                self.whole.iter().for_each(|whole| whole.add(flow(one)));
             }
         }
     }
@@ -61,7 +66,14 @@ impl Recorder {
         let Experiment { config, scenario, warnings, .. } = experiment;
         self.count(&outcome.unfinished);
         for (index, job) in self.pending.iter().enumerate() {
-            self.tally.add_unlisted(index, job.unlisted);
+            let span = job.has_own_work.then(|| span_of(index, scenario, outcome)).flatten();
+            let close = |tally: &mut FlowTally, offset: Duration| {
+                tally.add_unlisted(index, job.unlisted);
+                span.iter()
+                    .for_each(|&[start, end]| tally.cover(index, offset + start, offset + end));
+            };
+            close(&mut self.tally, Duration::ZERO);
+            self.whole.iter().for_each(|whole| whole.with_tally(close));
         }
         let name = |job: JobId| config.workload[usize::from(job)].name.clone().unwrap_or_default();
         let about = |(job, problem): &(Option<JobId>, String)| match job {
@@ -102,7 +114,12 @@ impl Recorder {
                 .push(format!("the fault at {at} had no effect: the run ended at {end:.1}us"));
         }
         links::add_series(&mut record, &outcome.series, config.output.uplinks);
+        let warned = record.summary.warnings.len();
         self.tally.finish(&mut record, "output.flows");
+        if self.whole.is_some() {
+            // The caps are for all sizes together.
+            record.summary.warnings.truncate(warned);
+        }
         complete_jobs(&mut record.summary, outcome);
         if outcome.ending == Ending::Done {
             let jobs = record.summary.jobs.iter().zip(&scenario.jobs);
@@ -126,10 +143,30 @@ fn begin((keys, job): (&Workload, &sim::Job)) -> (Job, Pending) {
         lb: name(&transport.lb),
         cc: name(&transport.cc),
         bus_factor: schedule.bus_factor(),
+        algorithm: schedule.choice().map(|it| it.algorithm.name().to_owned()),
+        protocol: schedule.choice().map(|it| it.protocol.name().to_owned()),
+        channels: schedule.choice().map(|it| it.channels),
+        repeats: schedule.repeats(),
+        compute_us: schedule.compute_time().map(Duration::as_micros),
         ..Job::default()
     };
     let unlisted = if row.background || row.open_loop { 0 } else { schedule.flows() };
-    (row, Pending { unlisted, counts_from: job.start + keys.warmup.unwrap_or_default() })
+    let counts_from = job.start + keys.warmup.unwrap_or_default();
+    let has_own_work = row.bus_factor.or(row.compute_us).is_some();
+    (row, Pending { unlisted, counts_from, has_own_work })
+}
+
+/// An empty tally for the jobs of `experiment`.
+pub(super) fn tally_for(experiment: &Experiment) -> FlowTally {
+    Recorder::new(experiment).tally
+}
+
+/// The start and the end of a job that has finished.
+fn span_of(job: usize, scenario: &sim::Scenario, outcome: &Outcome) -> Option<[Duration; 2]> {
+    let mut others = scenario.jobs.iter().enumerate().filter(|&(index, _)| index != job);
+    let is_last = outcome.ending == Ending::Done && others.all(|(_, other)| other.is_background);
+    let end = outcome.jobs[job].ended_at.or(is_last.then_some(outcome.ended_at))?;
+    Some([scenario.jobs[job].start, end])
 }
 
 /// Gives each job its counters, and the run the names of their policies.

@@ -1,6 +1,6 @@
 //! The forms that `[fabric]` and `[workload]` take, a `kind` or a `file`, and the keys of each.
 
-use spraynet_files::config::{Assignment, Entry, Key, Node, Place, Problem};
+use spraynet_files::config::{Assignment, Entry, Key, Node, Place, Problem, is_spelt_like};
 
 /// All forms of one table. A key that none of them lists applies to all.
 pub(crate) struct Forms {
@@ -78,8 +78,59 @@ pub(crate) static WORKLOAD: Forms = Forms {
         },
         Form {
             kind: Some("allreduce"),
-            summary: "An all-reduce of one buffer per rank.",
-            keys: "size algorithm ring",
+            summary: "Every rank gets the sum of all buffers.",
+            keys: "size ranks protocol channels algorithm ring graph",
+        },
+        Form {
+            kind: Some("allgather"),
+            summary: "Every rank gets each rank's share of a buffer.",
+            keys: "size ranks protocol channels algorithm ring graph",
+        },
+        Form {
+            kind: Some("reducescatter"),
+            summary: "Every rank gets its share of the sum.",
+            keys: "size ranks protocol channels algorithm ring graph",
+        },
+        Form {
+            kind: Some("alltoall"),
+            summary: "Every rank sends a share of its buffer to each other.",
+            keys: "size ranks protocol channels algorithm skew",
+        },
+        Form {
+            kind: Some("broadcast"),
+            summary: "Every rank gets the root's buffer.",
+            keys: "size ranks protocol channels algorithm ring graph root",
+        },
+        Form {
+            kind: Some("reduce"),
+            summary: "The root gets the sum of all buffers.",
+            keys: "size ranks protocol channels algorithm ring graph root",
+        },
+        Form {
+            kind: Some("gather"),
+            summary: "The root gets each rank's share of a buffer.",
+            keys: "size ranks protocol channels algorithm root",
+        },
+        Form {
+            kind: Some("scatter"),
+            summary: "Every rank gets its share of the root's buffer.",
+            keys: "size ranks protocol channels algorithm root",
+        },
+        Form {
+            kind: Some("sendrecv"),
+            summary: "Every rank sends its buffer to the next.",
+            keys: "size ranks protocol channels algorithm",
+        },
+        Form {
+            kind: Some("stream"),
+            summary: "One rank sends messages to another, a window of them at a time.",
+            keys: "size window messages pair",
+        },
+        Form {
+            kind: Some("training"),
+            summary: "One training step of a transformer, with computation beside communication.",
+            keys: "model parallel sequence micro_batch micro_batches tflops overlap sharded skew \
+                   algorithm protocol channels graph",
         },
     ],
     file: Form {
@@ -108,7 +159,7 @@ impl Forms {
     /// `None` for an unknown kind, which is reported when the config is read.
     fn named(&self, kind: &Node) -> Option<&Form> {
         let name = kind.text()?.trim();
-        self.kinds.iter().find(|form| form.kind.is_some_and(|own| own.eq_ignore_ascii_case(name)))
+        self.kinds.iter().find(|form| form.kind.is_some_and(|own| is_spelt_like(own, name)))
     }
 
     fn is_foreign(&self, form: &Form, key: &str) -> bool {

@@ -8,6 +8,8 @@ mod fabric;
 mod forms;
 mod hosts;
 mod jobs;
+mod sizes;
+mod training;
 mod unbuilt;
 mod workload;
 
@@ -20,6 +22,8 @@ pub(crate) use fabric::*;
 pub(crate) use forms::{FABRIC, FormChange, Forms, WORKLOAD};
 pub(crate) use hosts::HostList;
 pub(crate) use jobs::job_views;
+pub(crate) use sizes::Sizes;
+pub(crate) use training::{Model, Parallel, Parameters};
 pub(crate) use workload::*;
 
 /// One run.

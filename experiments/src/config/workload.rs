@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use spraynet_traces::collectives::{Algorithm, Protocol};
 use spraynet_traces::htsim::StartUnit;
 use spraynet_transport::Settings;
 use spraynet_transport::units::{Bytes, Duration};
 
-use super::{HostList, Share};
+use super::{HostList, Model, Parallel, Share};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +21,23 @@ pub(crate) struct Workload {
     pub(crate) senders: Option<u32>,
     pub(crate) algorithm: Option<Algorithm>,
     pub(crate) ring: Option<Vec<u32>>,
+    pub(crate) ranks: Option<u32>,
+    pub(crate) placement: Option<Placement>,
+    pub(crate) protocol: Option<Protocol>,
+    pub(crate) channels: Option<u32>,
+    pub(crate) root: Option<u32>,
+    pub(crate) skew: Option<f64>,
+    pub(crate) window: Option<u32>,
+    pub(crate) messages: Option<u32>,
+    pub(crate) pair: Option<Vec<u32>>,
+    pub(crate) model: Option<Model>,
+    pub(crate) parallel: Option<Parallel>,
+    pub(crate) sequence: Option<u32>,
+    pub(crate) micro_batch: Option<u32>,
+    pub(crate) micro_batches: Option<u32>,
+    pub(crate) tflops: Option<f64>,
+    pub(crate) overlap: Option<bool>,
+    pub(crate) sharded: Option<bool>,
     pub(crate) start_unit: Option<StartUnit>,
     pub(crate) trigger_delay: Option<Duration>,
     pub(crate) cdf: Option<PathBuf>,
@@ -52,11 +70,23 @@ pub(crate) enum WorkloadKind {
     #[serde(rename = "on-off")]
     OnOff,
     Allreduce,
+    Allgather,
+    Reducescatter,
+    Alltoall,
+    Broadcast,
+    Reduce,
+    Gather,
+    Scatter,
+    Sendrecv,
+    Stream,
+    Training,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Algorithm {
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Placement {
     #[default]
-    Ring,
+    InOrder,
+    RoundRobin,
+    Random,
 }

@@ -1,6 +1,7 @@
 //! From the config of one run to what a back end needs: files read, defaults filled in, and
 //! everything checked.
 
+mod collective;
 mod fabric;
 mod faults;
 mod flow_file;
@@ -8,8 +9,10 @@ mod formats;
 mod host;
 mod inputs;
 mod jobs;
+mod placement;
 mod topology;
 mod traffic;
+mod training;
 mod workload;
 
 use std::fmt::Display;
@@ -25,7 +28,8 @@ use spraynet_transport::packet::MAX_SPAN;
 use spraynet_transport::units::Bytes;
 use spraynet_transport::{Network, Profile, Registry, Rng, Settings};
 
-use crate::config::{Config, Workload};
+use crate::backend::Whole;
+use crate::config::{Config, Sizes, Workload};
 pub(crate) use formats::Format;
 use inputs::{Inputs, Memo};
 pub(crate) use inputs::{LARGEST_INPUT, in_file, warnings_of};
@@ -41,6 +45,8 @@ pub(crate) struct Experiment {
     pub(crate) asked_transports: Vec<Settings>,
     /// What the user wrote, for the places of problems.
     pub(crate) tree: Node,
+    /// Set if this is one size of a run that has several.
+    pub(crate) whole: Option<Whole>,
 }
 
 /// Builds the experiments of a sweep, which share their files and fabrics.
@@ -77,7 +83,7 @@ impl<'a> Builder<'a> {
     }
 
     pub(crate) fn build(&self, written: &Node) -> Result<Experiment, Problem> {
-        let mut tree = written.clone();
+        let mut tree = Sizes::at_largest(written)?;
         let mut config = Config::read(&mut tree)?;
         let default_mtu = (self.default_mtu)(&config);
         for job in 0..config.workload.len() {
@@ -147,7 +153,7 @@ impl Draft<'_> {
         };
         scenario.check().map_err(|error| self.blame(error.key, &error.message))?;
         let Self { config, warnings, tree, .. } = self;
-        Ok(Experiment { config, scenario, warnings, asked_transports, tree })
+        Ok(Experiment { config, scenario, warnings, asked_transports, tree, whole: None })
     }
 
     fn build_job(

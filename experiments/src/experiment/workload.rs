@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use spraynet_files::config::{Problem, Source};
 use spraynet_sim::topology::Topology;
+use spraynet_traces::collectives::Kind;
 use spraynet_traces::htsim::{Matrix, StartUnit, parse_matrix};
-use spraynet_traces::{Schedule, WorkloadError, bisection, incast, permutation, ring_allreduce};
+use spraynet_traces::{Schedule, bisection, incast, permutation};
 use spraynet_transport::units::{Bytes, Rate};
 
 use super::flow_file::Ns3File;
@@ -90,6 +91,7 @@ impl Draft<'_> {
             return Err(self.tree.blame("workload.hosts", problem));
         }
         self.job.hosts = Some(HostList(hosts.clone()));
+        self.place(&mut hosts, topology);
         hosts = self.fill_hosts(&hosts)?;
         let schedule = match file {
             Some(WorkloadFile::Matrix(file)) => self.fit(file, hosts.len() as u32, is_chosen)?,
@@ -148,23 +150,24 @@ impl Draft<'_> {
             }
             WorkloadKind::Poisson => return self.poisson(rates),
             WorkloadKind::OnOff => return self.on_off(rates),
-            WorkloadKind::Allreduce => {
-                self.job.algorithm.get_or_insert_default();
-                ring_allreduce(ranks, self.size(), self.job.ring.as_deref())
+            WorkloadKind::Allreduce => return self.collective(Kind::AllReduce, ranks, seed),
+            WorkloadKind::Allgather => return self.collective(Kind::AllGather, ranks, seed),
+            WorkloadKind::Reducescatter => {
+                return self.collective(Kind::ReduceScatter, ranks, seed);
             }
+            WorkloadKind::Alltoall => return self.collective(Kind::AllToAll, ranks, seed),
+            WorkloadKind::Broadcast => return self.collective(Kind::Broadcast, ranks, seed),
+            WorkloadKind::Reduce => return self.collective(Kind::Reduce, ranks, seed),
+            WorkloadKind::Gather => return self.collective(Kind::Gather, ranks, seed),
+            WorkloadKind::Scatter => return self.collective(Kind::Scatter, ranks, seed),
+            WorkloadKind::Sendrecv => return self.collective(Kind::SendRecv, ranks, seed),
+            WorkloadKind::Stream => return self.stream(ranks),
+            WorkloadKind::Training => return self.training(ranks, seed),
         };
-        schedule.map_err(|error| {
-            let problem = self.blame(&format!("workload.{}", error.key()), &error);
-            match error {
-                WorkloadError::RingLength { .. } => {
-                    problem.cure("for fewer ranks than the fabric has hosts, set `workload.hosts`")
-                }
-                _ => problem,
-            }
-        })
+        schedule.map_err(|error| self.blame(&format!("workload.{}", error.key()), &error))
     }
 
-    fn size(&mut self) -> u64 {
+    pub(super) fn size(&mut self) -> u64 {
         self.job.size.get_or_insert(DEFAULT_SIZE).0
     }
 }

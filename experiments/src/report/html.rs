@@ -4,6 +4,7 @@ use spraynet_files::results::{FigureFile, Status, Summary};
 
 use super::Digest;
 use super::cases::{SOURCE, Selection, group};
+use super::collectives;
 use super::comparison::{Column, Comparison, Kind, Row};
 use super::draw::hex;
 use super::figures::Figure;
@@ -29,6 +30,10 @@ pub(super) fn page(
     let figures_above = if comparison.rows.len() <= SHORT_TABLE { 1 } else { sections.len() };
     if !comparison.rows.is_empty() {
         sections.insert(figures_above.min(sections.len()), results(runs, &comparison));
+    }
+    for (title, terms, rows) in collectives::sections(runs) {
+        let place = if rows.rows.len() <= 3 * SHORT_TABLE { 1 } else { sections.len() };
+        sections.insert(place.min(sections.len()), table(title, terms, &rows));
     }
     if !selection.jobs.is_empty() {
         let processes = processes::table(&selection.jobs);

@@ -4,6 +4,7 @@
 //! digests, in the sweep's order, to [`save_report`] and [`table`].
 
 mod cases;
+mod collectives;
 mod comparison;
 mod contest;
 mod digest;
@@ -59,9 +60,11 @@ pub(crate) fn table(runs: &[Digest]) -> String {
     let (comparison, jobs) = (Comparison::of(runs), processes::jobs(runs));
     let of_runs = (jobs.is_empty() || !comparison.rows.is_empty()).then_some(comparison);
     let of_jobs = (!jobs.is_empty()).then(|| processes::table(&jobs));
+    let of_collectives = collectives::sections(runs).into_iter().map(|(.., table)| table);
     of_runs
         .into_iter()
         .chain(self::jobs::table(runs))
+        .chain(of_collectives)
         .chain(of_jobs)
         .map(terminal::render)
         .collect::<Vec<_>>()

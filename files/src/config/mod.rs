@@ -17,4 +17,5 @@ mod tests;
 pub use assignment::Assignment;
 pub use node::{Entry, Key, Node, Value};
 pub use problem::{Problem, Severity};
+pub use read::is_spelt_like;
 pub use source::{Place, Source};

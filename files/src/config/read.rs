@@ -29,6 +29,12 @@ impl Node {
     }
 }
 
+/// Whether two names differ at most in letter case, hyphens and underscores.
+pub fn is_spelt_like(name: &str, text: &str) -> bool {
+    let letters = |text: &str| text.trim().replace(['-', '_'], "").to_lowercase();
+    letters(name) == letters(text)
+}
+
 impl de::Error for Problem {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self::new(message)
@@ -126,7 +132,7 @@ impl<'de> Deserializer<'de> for &'de Node {
     ) -> Result<V::Value, Problem> {
         let text = self.text();
         let text = text.ok_or_else(|| self.mismatch(&format!("one of {}", variants.join(", "))))?;
-        let known = variants.iter().find(|variant| variant.eq_ignore_ascii_case(text.trim()));
+        let known = variants.iter().find(|variant| is_spelt_like(variant, text));
         visitor.visit_enum(known.map_or(text, |variant| variant).into_deserializer())
     }
 

@@ -25,6 +25,8 @@ const SWEEP_FILES: [SweepFile; 2] = [(RESULTS, tables::results), ("jobs.csv", ta
 /// The pictures that a run, or the folder as a whole, can have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FigureFile {
+    /// Bus bandwidth against size.
+    Bandwidth,
     /// Utilization of links over time.
     Utilization,
     /// Queue depth over time.
@@ -45,7 +47,8 @@ pub enum FigureFile {
 
 impl FigureFile {
     /// In the order of the report.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
+        Self::Bandwidth,
         Self::Slowdowns,
         Self::Utilization,
         Self::Queues,
@@ -59,6 +62,7 @@ impl FigureFile {
     /// The file's name.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Bandwidth => "bandwidth.svg",
             Self::Utilization => "utilization.svg",
             Self::Queues => "queues.svg",
             Self::Completion => "completion.svg",

@@ -4,6 +4,7 @@
 //! writes each record as its run ends, and the tables over all runs at the end. A process of a
 //! real job rewrites its one record in a [`StatsFolder`]. A [`StoredFolder`] reads either back.
 
+mod append;
 mod connection;
 mod folder;
 mod quantiles;

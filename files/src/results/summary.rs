@@ -178,6 +178,16 @@ pub struct Job {
     pub lacks_fabric_counts: bool,
     /// For a collective, its bus bandwidth over its algorithm bandwidth, as in nccl-tests.
     pub bus_factor: Option<f64>,
+    /// For a collective, the algorithm that ran.
+    pub algorithm: Option<String>,
+    /// For a collective, the protocol.
+    pub protocol: Option<String>,
+    /// For a collective, the number of channels.
+    pub channels: Option<u32>,
+    /// For a stream, how many times it sends its size.
+    pub repeats: Option<u32>,
+    /// For a job that computes, how long it would take if communication were free.
+    pub compute_us: Option<f64>,
     /// Set by `FlowTally::finish`.
     #[serde(flatten)]
     pub figures: Figures,
@@ -187,9 +197,24 @@ pub struct Job {
 }
 
 impl Job {
+    /// The makespan, or for a stream its share for each message.
+    pub fn time_us(&self) -> Option<f64> {
+        Some(self.figures.makespan_us? / f64::from(self.repeats.unwrap_or(1)))
+    }
+
+    /// The makespan of a job that computes.
+    pub fn step_us(&self) -> Option<f64> {
+        self.compute_us.and(self.figures.makespan_us)
+    }
+
+    /// The time that computation did not hide.
+    pub fn exposed_us(&self) -> Option<f64> {
+        Some((self.step_us()? - self.compute_us?).max(0.0))
+    }
+
     /// A finished collective's algorithm and bus bandwidth, in 10^9 bytes per second.
     pub fn bandwidths(&self) -> Option<(f64, f64)> {
-        let micros = self.figures.makespan_us.filter(|&micros| micros > 0.0)?;
+        let micros = self.time_us().filter(|&micros| micros > 0.0)?;
         let algorithm = self.size_bytes? as f64 / micros / 1e3;
         Some((algorithm, algorithm * self.bus_factor?))
     }

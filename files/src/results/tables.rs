@@ -48,6 +48,7 @@ pub(super) fn jobs(runs: &[&Summary]) -> Vec<u8> {
         "algbw_GBps busbw_GBps",
         EXTRAS,
         "background slowdown_p99 lb cc",
+        "algorithm protocol channels time_us step_us compute_us exposed_us",
     ];
     let mut table = Table::about_runs(runs, &columns);
     for run in runs {
@@ -58,7 +59,15 @@ pub(super) fn jobs(runs: &[&Summary]) -> Vec<u8> {
             table.figures(run, &job.figures, counters);
             table.decimal(algorithm, 6).decimal(bus, 6);
             table.extras(&job.figures, counters).plain(job.background);
-            table.decimal(job.figures.slowdown_p99, 4).text(&job.lb).text(&job.cc).end_row();
+            table.decimal(job.figures.slowdown_p99, 4).text(&job.lb).text(&job.cc);
+            for name in [&job.algorithm, &job.protocol] {
+                table.text(name.as_deref().unwrap_or_default());
+            }
+            table.optional(job.channels.map(u64::from));
+            for time in [job.time_us(), job.step_us(), job.compute_us, job.exposed_us()] {
+                table.decimal(time, 3);
+            }
+            table.end_row();
         }
     }
     table.finish()

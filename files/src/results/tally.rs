@@ -93,6 +93,15 @@ impl FlowTally {
         }
     }
 
+    /// Widens the makespan of a job that works before its first flow or after its last.
+    pub fn cover(&mut self, job: usize, start: Duration, end: Duration) {
+        let (job, group, _) = &mut self.jobs[job];
+        group.cover(start, end);
+        if !job.background {
+            self.headline.cover(start, end);
+        }
+    }
+
     /// Sets the record's flows, distribution, jobs and figures, and adds a warning for each limit
     /// that was reached. `cap_key` is the config key that raises the cap on rows.
     pub fn finish(mut self, record: &mut Record, cap_key: &str) {
@@ -155,9 +164,13 @@ impl Group {
         let Some(fct) = flow.fct else { return };
         let start = flow.start.unwrap_or_default();
         self.fct.add(fct.picos());
-        self.first_start = Some(self.first_start.map_or(start, |first| first.min(start)));
-        self.last_end = self.last_end.max(start + fct);
+        self.cover(start, start + fct);
         slowdown_millionths(flow).into_iter().for_each(|it| self.slowdown.add(it));
+    }
+
+    fn cover(&mut self, start: Duration, end: Duration) {
+        self.first_start = Some(self.first_start.map_or(start, |first| first.min(start)));
+        self.last_end = self.last_end.max(end);
     }
 
     fn figures(&mut self) -> Figures {

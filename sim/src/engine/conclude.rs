@@ -12,8 +12,12 @@ impl Simulation {
         let ended_at =
             if ending == Ending::Interrupted { self.now } else { self.journal.progress_at };
         let links = self.link_totals(ended_at);
-        let totals =
-            |job| JobTotals { fates: Some(self.post.fates.of(job)), ..JobTotals::default() };
+        let totals = |job| {
+            let (ranks, latest) = self.journal.done[usize::from(job)];
+            let is_done = ranks == self.world.job(job).schedule.ranks();
+            let ended_at = is_done.then_some(Duration::from_picos(latest));
+            JobTotals { fates: Some(self.post.fates.of(job)), ended_at, ..JobTotals::default() }
+        };
         let mut jobs: Vec<_> = (0..self.world.jobs.len() as JobId).map(totals).collect();
         let (mut unfinished, mut waits) = (Vec::new(), Vec::new());
         for host in &self.hosts {

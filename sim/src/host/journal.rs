@@ -103,6 +103,8 @@ pub(crate) struct Journal {
     pub(crate) finished: Vec<Flow>,
     pub(crate) problems: Vec<(JobId, String)>,
     pub(crate) unfinished_ranks: u32,
+    /// By job: how many of its ranks are done, and when the latest was.
+    pub(crate) done: Vec<(u32, Time)>,
     pub(crate) sent_packets: u64,
     pub(crate) delivered_packets: u64,
     pub(crate) delivered_bytes: u64,
@@ -114,12 +116,17 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub(crate) fn new(jobs: &[Job]) -> Self {
-        let mut journal = Self::default();
+        let mut journal = Self { done: vec![(0, 0); jobs.len()], ..Self::default() };
         for job in jobs.iter().filter(|job| !job.is_background) {
             journal.unfinished_ranks += job.schedule.ranks();
             journal.on_activity(job, job.start.picos());
         }
         journal
+    }
+
+    pub(super) fn on_rank_done(&mut self, job: JobId, now: Time) {
+        let (ranks, latest) = &mut self.done[usize::from(job)];
+        (*ranks, *latest) = (*ranks + 1, now.max(*latest));
     }
 
     #[inline]

@@ -159,3 +159,30 @@ fn what_a_cluster_cannot_do_is_refused() {
     }
     end(start(&host, &sandbox, 0, "", &[])).exits(2).says(&["mpirun, srun or torchrun"]);
 }
+
+#[test]
+fn collectives_and_their_sizes_send_what_they_do_in_the_simulator() {
+    let Some(host) = Namespace::new() else { return };
+    for workload in [
+        "workload={kind=allreduce, algorithm=tree, protocol=ll128, size=[0, 1MB]}",
+        "workload={kind=training, model.parameters=1M, sequence=64, parallel={pipeline=2, expert=2}}",
+    ] {
+        let sandbox = Sandbox::new();
+        let ranks = [0, 1, 2, 3].map(|rank| start(&host, &sandbox, rank, TORCHRUN, &[workload]));
+        ranks.map(end).iter().for_each(|rank| _ = rank.exits(0));
+        let (real, simulated) = (Results::at(sandbox.path("out")), Sandbox::new());
+        let simulated = simulated.simulate(CONFIG, &[workload]);
+        let sent = |results: &Results| {
+            let flows = results.table(&results.only_run(), "flows.csv");
+            let mut sent: Vec<_> = flows
+                .iter()
+                .map(|it| ["src", "dst", "bytes"].map(|c| it.number(c) as u64))
+                .collect();
+            sent.sort_unstable();
+            sent
+        };
+        assert_eq!(sent(&real), sent(&simulated));
+        let verified = &real.json(&real.only_run(), "summary.json")["datapath"]["verified_bytes"];
+        assert_eq!(*verified, sent(&real).iter().map(|flow| flow[2]).sum::<u64>());
+    }
+}

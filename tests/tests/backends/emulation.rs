@@ -75,6 +75,18 @@ fn the_seed_decides_where_ecmp_puts_a_flow() {
 }
 
 #[test]
+fn each_size_of_a_collective_gets_its_row() {
+    let Some(sandbox) = sandbox() else { return };
+    let results = emulate(&sandbox, SMALL, &["workload={kind=alltoall, size=40kB..80kB}"]);
+    let jobs = spraynet_tests::read_csv(&results.folder.join("jobs.csv"));
+    assert_eq!(
+        jobs.iter().map(|job| job.text("size_bytes")).collect::<Vec<_>>(),
+        ["40000", "80000"]
+    );
+    assert!(jobs.iter().all(|job| job.number("busbw_GBps") > 0.0), "{jobs:?}");
+}
+
+#[test]
 fn any_topology_carries_an_allreduce() {
     let Some(sandbox) = sandbox() else { return };
     for (fabric, top) in [

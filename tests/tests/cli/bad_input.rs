@@ -92,15 +92,6 @@ fn a_key_of_another_kind() {
 }
 
 #[test]
-fn what_is_not_supported() {
-    for (config, place) in
-        [("[workload]\nskew = 1", "a.toml:2:"), ("[workload]\nsize = [1, 2]", "a.toml:2:")]
-    {
-        refused(config, &[], &[place, "not supported"]);
-    }
-}
-
-#[test]
 fn a_fault_that_makes_no_sense() {
     let fault = |keys: &str, message: &[&str]| refused(&format!("[[fault]]\n{keys}"), &[], message);
     fault("link = 'leaf9-spine0'\ndown = true", &["a.toml:2:8", "leaf0 to leaf3"]);

@@ -106,12 +106,3 @@ fn the_tightest_cut_bounds_a_run_and_is_kept_busy() {
         assert!((1.0..1.15).contains(&(run.number("makespan_us") / bound)), "{fabric}: {run:?}");
     }
 }
-
-#[test]
-fn a_ring_all_reduce_takes_its_steps_in_series() {
-    let config = "fabric = { hosts = 8, leaves = 1, spines = 1 }\nworkload = { kind = 'allreduce', size = '32MiB' }";
-    let run = Sandbox::new().simulate(config, &[]).only_run();
-    // Each link also carries an ACK of 103 bytes for every four packets that its host receives.
-    let step = 1024.0 * (4096.0 + OVERHEAD + 103.0 / 4.0) * 8.0 / 100e3 + 2.0 + 0.3336;
-    assert_near(run.number("makespan_us"), 14.0 * step, 0.005);
-}

@@ -10,6 +10,7 @@ use spraynet_sim::{
     Direction, Effect, Ending, Fabric, Fault, Flow, Job, Outcome, QueueKind, Scenario, Simulation,
     Switching,
 };
+use spraynet_traces::collectives::{Communicator, Kind, Layout, Request};
 use spraynet_traces::traffic::periodic_incast;
 use spraynet_transport::units::{Bytes, Duration, Rate};
 use spraynet_transport::{Profile, Rng, Settings};
@@ -76,7 +77,10 @@ fn scenario_on(server: Option<Server>, seed: u64) -> Scenario {
     let schedule = match rng.below(3) {
         0 => spraynet_traces::permutation(16, bytes, seed),
         1 => spraynet_traces::incast(16, 15, bytes),
-        _ => spraynet_traces::ring_allreduce(16, bytes, None),
+        _ => {
+            let world = Communicator::world(&Layout::bare(16), None).unwrap();
+            Ok(world.plan(&Request::new(Kind::AllReduce, bytes)).unwrap().schedule())
+        }
     };
     let effects = [
         Effect::Down { reroute: None },

@@ -117,6 +117,7 @@ impl Communicator {
                 .map(|it| costs(it, algorithm, protocol, is_streamed)),
         };
         let totals = totals(&kernel, kind).ok_or(CollectiveError::size(size))?;
+        let totals = Totals { choice: Some(choice), ..totals };
         let goal = Goal::with_shares(kind, shares, root, false);
         Ok(Collective { choice, kernel: Arc::new(kernel), totals, goal })
     }
@@ -133,7 +134,8 @@ impl Communicator {
         let rings = || self.rings.iter().cycle().take(channels as usize).cloned().collect();
         let chunk = protocol.slot_payload();
         let is_long = size / u64::from(channels) > chunk;
-        let slicing = Slicing::of_ring(protocol, size / u64::from(channels) / u64::from(ranks));
+        let region = size / u64::from(channels) / u64::from(ranks);
+        let slicing = Slicing::of_ring(protocol, region, self.tuning.server.is_some());
         let columns = self.hosts.sizes().fold(0, greatest_common_divisor);
         match algorithm {
             Algorithm::Direct => {

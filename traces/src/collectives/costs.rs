@@ -95,14 +95,14 @@ pub(super) struct Slicing {
 }
 
 impl Slicing {
-    /// For regions of about `len` bytes.
-    pub(super) fn of_ring(protocol: Protocol, len: u64) -> Self {
-        match protocol {
-            Protocol::Simple if len > SHORTEST_SLICE => {
-                Self { chunk: protocol.slot_payload() * u64::from(SLOTS / 2), slices: RING_SLICES }
-            }
-            _ => Self { chunk: protocol.slot_payload(), slices: 1 },
+    /// For regions of about `len` bytes. A GPU halves even short chunks, to overlap its own work.
+    pub(super) fn of_ring(protocol: Protocol, len: u64, has_gpu: bool) -> Self {
+        if protocol != Protocol::Simple {
+            return Self { chunk: protocol.slot_payload(), slices: 1 };
         }
+        let chunk = protocol.slot_payload() * u64::from(SLOTS / 2);
+        let longest_whole = if has_gpu { SHORTEST_SLICE } else { chunk / u64::from(RING_SLICES) };
+        Self { chunk, slices: if len > longest_whole { RING_SLICES } else { 1 } }
     }
 
     /// How many slices a connection holds.

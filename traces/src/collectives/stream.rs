@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{CollectiveError, MAX_SIZE};
+use crate::schedule::Totals;
 use crate::schedule::blocks::{Framing, Kernel, Peer, Program, Step, Steps, Tally};
 use crate::{Rank, Schedule};
 
@@ -50,7 +51,9 @@ impl Stream {
             costs: None,
         };
         let totals = kernel.totals().filter(|_| size <= MAX_SIZE);
-        Ok(Schedule::from_kernel(Arc::new(kernel), totals.ok_or(CollectiveError::size(size))?))
+        let totals = totals.ok_or(CollectiveError::size(size))?;
+        let totals = Totals { bus_factor: Some(1.0), repeats: Some(messages), ..totals };
+        Ok(Schedule::from_kernel(Arc::new(kernel), totals))
     }
 }
 

@@ -1,10 +1,8 @@
 //! Workloads that are made from a few numbers.
 
-mod ring;
 #[cfg(test)]
 mod tests;
 
-pub use ring::ring_allreduce;
 use spraynet_transport::Rng;
 
 use crate::schedule::Label;
@@ -25,25 +23,6 @@ pub enum WorkloadError {
         /// The ranks of the workload.
         ranks: u32,
     },
-    /// The ring's order has another length than the number of ranks.
-    #[error("ring lists {listed} ranks, but there are {ranks}; list each of 0 to {} once", ranks - 1)]
-    RingLength {
-        /// The length of the order.
-        listed: usize,
-        /// The ranks of the workload.
-        ranks: u32,
-    },
-    /// The ring's order names a rank that does not exist.
-    #[error("ring names rank {rank}, which does not exist; list each of 0 to {} once", ranks - 1)]
-    RingUnknownRank {
-        /// The rank named.
-        rank: Rank,
-        /// The ranks of the workload.
-        ranks: u32,
-    },
-    /// The ring's order names a rank twice.
-    #[error("ring names rank {0} twice; list each rank once")]
-    RingRepeats(Rank),
     /// The total of all messages cannot be counted.
     #[error("with a size of {0} bytes the workload sends 2^64 bytes or more; use a smaller size")]
     Size(u64),
@@ -55,7 +34,6 @@ impl WorkloadError {
         match self {
             Self::Ranks(_) => "hosts",
             Self::Senders { .. } => "senders",
-            Self::RingLength { .. } | Self::RingUnknownRank { .. } | Self::RingRepeats(_) => "ring",
             Self::Size(_) => "size",
         }
     }

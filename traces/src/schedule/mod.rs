@@ -1,15 +1,14 @@
 //! A workload as sends, receives and computation per rank, and the runner that unfolds it.
 //!
-//! A schedule has one of three forms. A [`graph`] lists every operation, as a file does. A pattern
-//! in [`lanes`] computes each operation when it is due, so its size does not grow with the work.
-//! Traffic in [`arrivals`] is computed too, and follows the clock alone.
+//! A [`graph`] lists every operation, as a file does. A collective's [`blocks`] compute each one
+//! when it is due, so their size does not grow with the work, and a [`nested`] graph holds whole
+//! collectives. Traffic in [`arrivals`] is computed too, and follows the clock alone.
 
 mod action;
 pub(crate) mod arrivals;
 pub(crate) mod blocks;
 mod critical_path;
 pub(crate) mod graph;
-pub(crate) mod lanes;
 pub(crate) mod nested;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -21,8 +20,9 @@ pub use action::{Action, Blocked, OpId, Rank, SignalId};
 use arrivals::{ArrivalRunner, Traffic};
 use blocks::{BlockRunner, Kernel};
 use graph::{Graph, GraphRunner};
-use lanes::{LaneRunner, Pattern};
 use nested::{Nested, NestedRunner};
+
+use crate::collectives::Choice;
 
 /// The most ranks that a schedule may have.
 pub const MAX_RANKS: u32 = 1 << 20;
@@ -37,7 +37,6 @@ pub struct Schedule {
 #[derive(Clone, Debug)]
 enum Form {
     Graph(Arc<Graph>),
-    Pattern(Arc<dyn Pattern>),
     Kernel(Arc<Kernel>),
     Nested(Arc<Nested>),
     Traffic(Arc<dyn Traffic>),
@@ -50,15 +49,13 @@ pub(crate) struct Totals {
     pub(crate) flows: u64,
     pub(crate) bytes: u64,
     pub(crate) bus_factor: Option<f64>,
+    pub(crate) choice: Option<Choice>,
+    pub(crate) repeats: Option<u32>,
     /// The workload itself computes, as a training step does.
     pub(crate) has_computation: bool,
 }
 
 impl Schedule {
-    pub(crate) fn from_pattern(pattern: impl Pattern + 'static, totals: Totals) -> Self {
-        Self { form: Form::Pattern(Arc::new(pattern)), totals }
-    }
-
     pub(crate) fn from_kernel(kernel: Arc<Kernel>, totals: Totals) -> Self {
         Self { form: Form::Kernel(kernel), totals }
     }
@@ -101,6 +98,16 @@ impl Schedule {
         self.totals.bus_factor
     }
 
+    /// For a built-in collective, how it is carried out.
+    pub fn choice(&self) -> Option<Choice> {
+        self.totals.choice
+    }
+
+    /// For a stream, how many times it sends its size.
+    pub fn repeats(&self) -> Option<u32> {
+        self.totals.repeats
+    }
+
     /// The receiver and channel of up to `limit` connections that `rank` sends on, the earliest first.
     pub fn first_connections(&self, rank: Rank, limit: usize) -> Vec<(Rank, u32)> {
         let (mut runner, mut found) = (self.runner(rank), Vec::new());
@@ -128,7 +135,6 @@ impl Schedule {
         Runner(match &self.form {
             _ if rank >= self.ranks() => State::Idle,
             Form::Graph(graph) => State::Graph(GraphRunner::new(graph.clone(), rank)),
-            Form::Pattern(pattern) => State::Lanes(LaneRunner::new(pattern.clone(), rank)),
             Form::Kernel(kernel) => State::Blocks(BlockRunner::new(kernel.clone(), rank, false)),
             Form::Nested(nested) => State::Nested(NestedRunner::new(nested.clone(), rank).into()),
             Form::Traffic(traffic) => State::Arrivals(ArrivalRunner::new(&**traffic, rank)),
@@ -147,7 +153,6 @@ pub struct Runner(State);
 enum State {
     Idle,
     Graph(GraphRunner),
-    Lanes(LaneRunner),
     Blocks(BlockRunner),
     Nested(Box<NestedRunner>),
     Arrivals(ArrivalRunner),
@@ -159,7 +164,6 @@ impl Runner {
         match &mut self.0 {
             State::Idle => None,
             State::Graph(runner) => runner.poll(),
-            State::Lanes(runner) => runner.poll(),
             State::Blocks(runner) => runner.poll(),
             State::Nested(runner) => runner.poll(),
             State::Arrivals(runner) => runner.poll(),
@@ -174,7 +178,6 @@ impl Runner {
         let was_running = match &mut self.0 {
             State::Idle => false,
             State::Graph(runner) => runner.finish(op),
-            State::Lanes(runner) => runner.finish(op),
             State::Blocks(runner) => runner.finish(op),
             State::Nested(runner) => runner.finish(op),
             State::Arrivals(runner) => runner.finish(op),
@@ -196,7 +199,6 @@ impl Runner {
         match &self.0 {
             State::Idle => true,
             State::Graph(runner) => runner.is_done(),
-            State::Lanes(runner) => runner.is_done(),
             State::Blocks(runner) => runner.is_done(),
             State::Nested(runner) => runner.is_done(),
             State::Arrivals(runner) => runner.is_done(),
@@ -211,7 +213,6 @@ impl Runner {
         match &self.0 {
             State::Idle => Vec::new(),
             State::Graph(runner) => runner.blocked(limit),
-            State::Lanes(runner) => runner.blocked(limit),
             State::Blocks(runner) => runner.blocked(limit),
             State::Nested(runner) => runner.blocked(limit),
             State::Arrivals(runner) => runner.blocked(limit),

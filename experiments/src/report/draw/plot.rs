@@ -1,5 +1,7 @@
 //! A rectangle with two axes.
 
+use spraynet_transport::units::Bytes;
+
 use super::canvas::{Align, Canvas, Font, Rect};
 use super::colours::{GREY, GRID, Pen};
 use crate::report::text::Unit;
@@ -15,6 +17,8 @@ pub(crate) struct Axis {
     ticks: Vec<f64>,
     /// What one unit of the ticks' labels is worth.
     unit: f64,
+    /// Its ticks are sizes, each with a unit of its own.
+    has_sizes: bool,
 }
 
 impl Axis {
@@ -23,7 +27,7 @@ impl Axis {
         let most = if most > 0.0 { most } else { 1.0 };
         let step = round_step(most / steps as f64);
         let ticks = (0..=(most / step + 1e-9) as usize).map(|index| index as f64 * step).collect();
-        Self { low: 0.0, high: most, is_log: false, ticks, unit: 1.0 }
+        Self { low: 0.0, high: most, is_log: false, ticks, unit: 1.0, has_sizes: false }
     }
 
     /// The same, but ending on a tick.
@@ -41,7 +45,14 @@ impl Axis {
         let step = round_step((most.max(0.0) - least) / steps as f64);
         let indices = (least / step).floor() as i32..=(most.max(0.0) / step).ceil() as i32;
         let ticks: Vec<_> = indices.map(|index| f64::from(index) * step).collect();
-        Self { low: ticks[0], high: ticks[ticks.len() - 1], is_log: false, ticks, unit: 1.0 }
+        Self {
+            low: ticks[0],
+            high: ticks[ticks.len() - 1],
+            is_log: false,
+            ticks,
+            unit: 1.0,
+            has_sizes: false,
+        }
     }
 
     /// For `0 < least < most`.
@@ -63,7 +74,15 @@ impl Axis {
                 .collect()
         };
         ticks.retain(|tick| (least..=most).contains(tick));
-        Self { low: least, high: most, is_log: true, ticks, unit: 1.0 }
+        Self { low: least, high: most, is_log: true, ticks, unit: 1.0, has_sizes: false }
+    }
+
+    /// Logarithmic, with a tick at each power of two bytes.
+    pub(crate) fn sizes(least: f64, most: f64) -> Self {
+        let (low, high) = (least / 1.5, most * 1.5);
+        let powers = (0..63).map(|power| (1_u64 << power) as f64);
+        let ticks = powers.filter(|tick| (low..=high).contains(tick)).collect();
+        Self { low, high, is_log: true, ticks, unit: 1.0, has_sizes: true }
     }
 
     pub(crate) fn in_unit(self, unit: Unit) -> Self {
@@ -78,7 +97,10 @@ impl Axis {
     }
 
     fn labels(&self) -> impl Iterator<Item = (f64, String)> {
-        let label = |tick: f64| ((tick / self.unit * 1e9).round() / 1e9).to_string();
+        let label = |tick: f64| match self.has_sizes {
+            true => Bytes(tick as u64).to_string(),
+            false => ((tick / self.unit * 1e9).round() / 1e9).to_string(),
+        };
         self.ticks.iter().map(move |&tick| (tick, label(tick)))
     }
 }

@@ -1,5 +1,6 @@
 //! The figures. Each draws the selected runs, or nothing if none of them has its data.
 
+mod bandwidth;
 mod completion;
 mod panels;
 mod paths;
@@ -22,8 +23,9 @@ pub(super) struct Figure {
 }
 
 pub(super) fn draw_all(selection: &Selection) -> Vec<Figure> {
-    let of_fabric = [slowdowns::draw, utilization::draw, queues::draw, completion::draw]
-        .map(|draw| draw(selection));
+    let of_fabric =
+        [bandwidth::draw, slowdowns::draw, utilization::draw, queues::draw, completion::draw]
+            .map(|draw| draw(selection));
     let both = selection.with_processes();
     let of_paths = [
         timelines::of_jobs(&selection.jobs),

@@ -150,6 +150,7 @@ impl Ranks {
         let process = self.process(seat);
         if process.runner.is_done() {
             process.stage = Stage::Done;
+            turn.journal.on_rank_done(process.job, turn.now);
             turn.journal.unfinished_ranks -= u32::from(!turn.world.job(process.job).is_background);
         }
     }

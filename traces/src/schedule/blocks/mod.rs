@@ -83,7 +83,6 @@ pub(crate) struct Place {
 pub(crate) enum Buffer {
     Input,
     Output,
-    #[allow(dead_code)]
     Scratch,
 }
 
