@@ -38,8 +38,12 @@ impl<'a> Rank<'a> {
     }
 
     pub(crate) fn of(name: &str) -> Self {
+        Self::at(library(name))
+    }
+
+    pub(crate) fn at(library: PathBuf) -> Self {
         let variables = vec![("NCCL_SOCKET_IFNAME", "=lo")];
-        Self { library: library(name), variables, config: None, namespace: None, is_killed: false }
+        Self { library, variables, config: None, namespace: None, is_killed: false }
     }
 
     pub(crate) fn with(mut self, variable: &'a str, value: &'a str) -> Self {

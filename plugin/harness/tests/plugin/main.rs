@@ -7,5 +7,6 @@ mod job;
 mod libraries;
 mod settings;
 mod stats;
+mod tutorial;
 #[cfg(feature = "xdp")]
 mod xdp;

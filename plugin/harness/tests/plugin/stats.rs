@@ -64,6 +64,9 @@ fn each_rank_writes_its_paths_and_the_report_shows_the_dead_one() {
                 .map(|rows| rows.iter().map(|it| it.number("bytes")).sum::<f64>());
             assert!(all == binned && all > 7e6, "{all} and {binned}");
             assert!(summary["process"]["sent_bytes"].as_f64().unwrap() > 7e6);
+            // The rank with the dead path is busy for long enough to be read.
+            let published = read_csv(&folder.join("published.csv"));
+            assert!(rank == 1 || published.iter().any(|it| it.text("name") == "window_bytes"));
             let silent = totals.iter().filter(|path| path.text("rtt_us").is_empty());
             let silent: Vec<_> =
                 silent.map(|it| (it.text("path"), it.number("retransmits") > 0.0)).collect();
