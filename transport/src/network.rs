@@ -41,12 +41,19 @@ pub struct Hosts {
     pub send_bytes: u32,
     /// Bytes that can arrive at this host, unread, without any being dropped.
     pub receive_bytes: Option<u64>,
+    /// How many endpoints receive from this host's link, each unaware of the others.
+    pub endpoints: u32,
 }
 
 impl Hosts {
     /// Hosts that take no time and hold any amount, as simulated ones do.
-    pub const IDEAL: Self =
-        Self { delay: Duration::ZERO, jitter: Duration::ZERO, send_bytes: 0, receive_bytes: None };
+    pub const IDEAL: Self = Self {
+        delay: Duration::ZERO,
+        jitter: Duration::ZERO,
+        send_bytes: 0,
+        receive_bytes: None,
+        endpoints: 1,
+    };
 }
 
 impl Network {

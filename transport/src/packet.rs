@@ -259,6 +259,7 @@ pub struct Notes {
 impl Notes {
     pub(crate) const CAPACITY: usize = 16;
 
+    #[inline]
     pub(crate) fn from_slice(slice: &[u8]) -> Option<Self> {
         let mut notes = Self { len: slice.len() as u8, ..Self::default() };
         notes.bytes.get_mut(..slice.len())?.copy_from_slice(slice);

@@ -94,10 +94,14 @@ impl Profile {
         let extensions = credit_bytes
             + u32::from(data_note_bytes[0] + data_note_bytes[1])
             + u32::from(telemetry) * TELEMETRY_BYTES;
-        let batch = u64::from(network.hosts.send_bytes).min(network.rate.bytes_in(MAX_BURST_TIME));
-        let batch = batch as u32 / (wire::DATA_HEADER + extensions + payload);
-        let batch = batch.clamp(1, MAX_FATES as u32);
-        let burst = settings.burst.unwrap_or(batch);
+        let packets_in = |sends: u64| {
+            let bytes = sends * u64::from(network.hosts.send_bytes);
+            let bytes = bytes.min(network.rate.bytes_in(MAX_BURST_TIME)) as u32;
+            (bytes / (wire::DATA_HEADER + extensions + payload)).clamp(1, MAX_FATES as u32)
+        };
+        let burst = settings.burst.unwrap_or(packets_in(1));
+        // An ACK costs both hosts a fair part of what a burst does.
+        let batch = packets_in(2);
         check("burst", burst, 1..=1024)?;
         // An ACK has room for one packet's records.
         let ack_every =

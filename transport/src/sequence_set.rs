@@ -1,6 +1,7 @@
 //! A sliding bitmap of sequence numbers.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 /// A set of sequence numbers that lie close together, in words aligned to multiples of 64.
 #[derive(Debug, Default)]
@@ -30,6 +31,16 @@ impl SequenceSet {
             self.words.push_back(0);
         }
         self.words[position] |= bit(sequence);
+    }
+
+    #[inline]
+    pub(crate) fn insert_all(&mut self, Range { mut start, end }: Range<u64>) {
+        while start < end {
+            let last = (start | 63).min(end - 1);
+            self.insert(last);
+            self.words[(start / 64 - self.first_word) as usize] |= bit(last) - bit(start);
+            start = last + 1;
+        }
     }
 
     #[inline]
@@ -86,6 +97,10 @@ mod tests {
             if rng.chance(0.3) {
                 set.insert(sequence);
                 model.insert(sequence);
+            } else if rng.chance(0.005) {
+                let range = sequence..floor + rng.below(300);
+                set.insert_all(range.clone());
+                model.extend(range);
             } else {
                 set.remove(sequence);
                 model.remove(&sequence);

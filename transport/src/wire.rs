@@ -85,6 +85,7 @@ pub fn header_len(packet: &Packet) -> u32 {
     }
 }
 
+#[inline]
 fn notes_len(notes: &Notes) -> u32 {
     notes.as_slice().len() as u32
 }
@@ -93,6 +94,7 @@ fn notes_len(notes: &Notes) -> u32 {
 ///
 /// # Panics
 /// If `out` is shorter than [`header_len`].
+#[inline]
 pub fn encode(packet: &Packet, mut out: &mut [u8]) -> usize {
     let room = out.len();
     let flag = |set: bool, flag: u8| if set { flag } else { 0 };
@@ -160,6 +162,7 @@ pub fn encode(packet: &Packet, mut out: &mut [u8]) -> usize {
     room - out.len()
 }
 
+#[inline]
 fn put_optional(out: &mut &mut [u8], value: u64) {
     if value != 0 {
         out.put_u64(value);
@@ -186,6 +189,17 @@ fn put_ack(out: &mut &mut [u8], ack: &Ack, report: &Report) {
     }
 }
 
+/// Copies the header of a data packet without notes or credit, for the packet `steps` after it.
+#[inline]
+pub fn sequel(header: &[u8; DATA_HEADER as usize], steps: u32) -> [u8; DATA_HEADER as usize] {
+    let (mut sequel, mut input) = (*header, &header[COMMON as usize..]);
+    let mut out = &mut sequel[COMMON as usize..];
+    out.put_u64(input.get_u64() + u64::from(steps));
+    out.put_u32(input.get_u32());
+    out.put_u32(input.get_u32() + steps);
+    sequel
+}
+
 /// Marks an encoded ACK as followed by a data packet in the same datagram.
 pub fn mark_followed(ack: &mut [u8]) {
     ack[4] |= FOLLOWED;
@@ -193,6 +207,7 @@ pub fn mark_followed(ack: &mut [u8]) {
 
 /// Reads a datagram's first packet into `packet` and returns what follows its header: the payload
 /// of a data packet, or the packet that an ACK is [followed](mark_followed) by.
+#[inline]
 pub fn decode<'a>(datagram: &'a [u8], packet: &mut Packet) -> Result<&'a [u8], DecodeError> {
     let mut input = datagram.strip_prefix(&MAGIC).ok_or(DecodeError::Foreign)?;
     let version = input.try_get_u8()?;
@@ -249,6 +264,7 @@ pub fn decode<'a>(datagram: &'a [u8], packet: &mut Packet) -> Result<&'a [u8], D
     if input.is_empty() { Ok(input) } else { Err(DecodeError::Malformed) }
 }
 
+#[inline]
 fn get_optional(input: &mut &[u8], present: u8) -> Result<u64, TryGetError> {
     if present == 0 { Ok(0) } else { input.try_get_u64() }
 }
@@ -265,6 +281,7 @@ fn get_terms(input: &mut &[u8]) -> Result<Terms, TryGetError> {
     })
 }
 
+#[inline]
 fn get_ack(
     input: &mut &[u8],
     flags: u8,
@@ -285,14 +302,15 @@ fn get_ack(
     if fates > MAX_FATES || gaps > MAX_GAPS {
         return Err(DecodeError::Malformed);
     }
-    for _ in 0..fates {
-        report.fates.push(Fate {
-            offset: input.try_get_i16()?,
-            attempt: input.try_get_u8()?,
-            marks: Marks(input.try_get_u8()?),
-            held_nanos: input.try_get_u32()?,
-        });
-    }
+    let fates = input.split_off(..fates * FATE as usize).ok_or(DecodeError::Malformed)?;
+    report.fates.extend(fates.as_chunks().0.iter().map(
+        |&[high, low, attempt, marks, held @ ..]: &[u8; FATE as usize]| Fate {
+            offset: i16::from_be_bytes([high, low]),
+            attempt,
+            marks: Marks(marks),
+            held_nanos: u32::from_be_bytes(held),
+        },
+    ));
     for _ in 0..gaps {
         report.gaps.push(Gap { words_back: input.try_get_u16()?, missing: input.try_get_u64()? });
     }

@@ -10,5 +10,6 @@ mod loss;
 mod messages;
 mod pair;
 mod properties;
+mod sequels;
 mod settings;
 mod wire;

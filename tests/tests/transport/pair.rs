@@ -11,7 +11,7 @@ use spraynet_transport::packet::{Body, ConnectionId, Data, Marks, Packet};
 use spraynet_transport::units::{Duration, Instant, Rate};
 use spraynet_transport::{
     Arrival, Counters, Endpoint, Error, Event, Hosts, Network, Placement, Profile, Registry, Rng,
-    wire,
+    Transmit, wire,
 };
 
 pub(crate) const RTT: Duration = Duration::from_micros(20);
@@ -149,7 +149,16 @@ impl End {
 /// The end that it is for, its bytes and its marks.
 type Arriving = (usize, Vec<u8>, Marks);
 
+/// Takes what an endpoint sends at one instant.
+pub(crate) type Poll = fn(&mut Endpoint<u32>, Instant) -> Vec<(Transmit<u32>, Packet)>;
+
+pub(crate) fn poll_one(endpoint: &mut Endpoint<u32>, now: Instant) -> Vec<(Transmit<u32>, Packet)> {
+    let mut packet = Packet::default();
+    endpoint.poll_transmit(now, &mut packet).map(|it| (it, packet)).into_iter().collect()
+}
+
 pub(crate) struct Pair {
+    pub(crate) poll: Poll,
     pub(crate) ends: [End; 2],
     pub(crate) now: Duration,
     pub(crate) link: Box<dyn FnMut(&Leaving) -> Copies>,
@@ -173,6 +182,7 @@ impl Pair {
             free_at: Duration::ZERO,
         };
         Self {
+            poll: poll_one,
             ends: [end(0), end(1)],
             now: Duration::ZERO,
             link: Box::new(|_| after(ONE_WAY)),
@@ -317,11 +327,12 @@ impl Pair {
             let end = &mut self.ends[side];
             end.endpoint.handle_timeout(now);
             end.take_events(self.now);
-            let mut packet = Packet::default();
-            if end.free_at <= self.now
-                && let Some(transmit) = end.endpoint.poll_transmit(now, &mut packet)
-            {
-                end.free_at = self.now + NETWORK.rate.time_for(transmit.wire_bytes.into());
+            if end.free_at > self.now {
+                continue;
+            }
+            for (transmit, packet) in (self.poll)(&mut end.endpoint, now) {
+                end.free_at =
+                    end.free_at.max(self.now) + NETWORK.rate.time_for(transmit.wire_bytes.into());
                 let mut datagram = encode(&packet);
                 if let (Some((token, offset)), Body::Data(data)) = (transmit.payload, &packet.body)
                 {

@@ -77,10 +77,12 @@ impl Connection {
         self.agreement.payload
     }
 
+    #[inline]
     pub(crate) fn overhead(&self) -> u32 {
         self.profile.network.overhead
     }
 
+    #[inline]
     pub(crate) fn sender(&mut self) -> Option<&mut Sender> {
         self.sender.as_deref_mut()
     }

@@ -221,6 +221,21 @@ impl<A: Address> Endpoint<A> {
         }
     }
 
+    /// A cheaper way to go on, directly after a packet that [continues](Transmit::continues).
+    ///
+    /// Sends at most `most` further packets and returns how many. Each has the next sequence, index
+    /// and payload of the same message. `packet` becomes the last, which alone may be urgent.
+    #[inline]
+    pub fn poll_sequels(&mut self, now: Instant, packet: &mut Packet, most: u32) -> u32 {
+        let entry = self.data_queue.front().and_then(|&at| self.slots[at as usize].entry.as_mut());
+        match (entry.and_then(|entry| entry.connection.sender()), &mut packet.body) {
+            (Some(sender), Body::Data(data)) => {
+                sender.poll_sequels(now, (packet.path, data), most, &mut self.commons)
+            }
+            _ => 0,
+        }
+    }
+
     /// Totals over all connections, past and present.
     pub fn counters(&self) -> Counters {
         let mut sum = Counters::default();

@@ -134,6 +134,7 @@ impl Context<'_> {
     }
 
     /// How many packets follow each of the balancer's picks.
+    #[inline]
     pub fn burst(&self) -> u32 {
         self.view.profile.burst.into()
     }
@@ -270,9 +271,11 @@ impl EndpointContext<'_> {
         self.agreement.peer
     }
 
-    /// See [`Context::link_rate`].
+    /// This endpoint's share of [`Context::link_rate`]: all of it, unless several engines receive
+    /// from one link.
     pub fn link_rate(&self) -> Rate {
-        self.profile.network.rate
+        let network = &self.profile.network;
+        Rate::from_bps(network.rate.bps().div_ceil(network.hosts.endpoints.into()))
     }
 
     /// See [`Context::base_rtt`].

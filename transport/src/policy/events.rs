@@ -155,6 +155,7 @@ impl Limit {
     pub const NONE: Self = Self::window(u64::MAX);
 
     /// A window in wire bytes, without pacing.
+    #[inline]
     pub const fn window(bytes: u64) -> Self {
         Self { window: bytes, rate: None }
     }

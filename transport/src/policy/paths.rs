@@ -8,6 +8,7 @@ pub struct PathId(pub u16);
 
 impl PathId {
     /// For indexing a table of paths.
+    #[inline]
     pub fn index(self) -> usize {
         self.0.into()
     }
@@ -33,6 +34,7 @@ impl Paths {
         self.count
     }
 
+    #[inline]
     pub(crate) fn any_usable(&self) -> bool {
         self.unusable < self.count
     }

@@ -27,6 +27,7 @@ struct Message {
 }
 
 impl Message {
+    #[inline]
     fn is_whole(&self) -> bool {
         self.packets != 0 && self.arrived == self.packets
     }
@@ -65,6 +66,7 @@ impl Inbox {
         self.first.wrapping_add(self.matched)
     }
 
+    #[inline]
     pub(super) fn is_waiting(&self) -> bool {
         self.waiting > 0
     }

@@ -13,6 +13,7 @@ pub(super) struct Scoreboard {
 }
 
 impl Scoreboard {
+    #[inline]
     pub(super) fn cumulative(&self) -> u64 {
         self.cumulative
     }

@@ -42,9 +42,11 @@ impl Sender {
         findings.summary.arrived_at = arrived_at;
         for fate in &packet.report.fates {
             let sequence = ack.end.wrapping_add_signed(fate.offset.into());
-            if let Some(feedback) =
-                self.read_fate(now, arrived_at, sequence, fate, &mut findings, commons)
+            if let Some((record, outcome)) =
+                self.read_fate(now, sequence, fate, &mut findings, commons)
             {
+                let feedback =
+                    self.measure([now, arrived_at], &record, outcome, fate, &mut findings);
                 if feedback.outcome == Outcome::Acked && !packet.report.gaps.is_empty() {
                     findings.delivered.push((feedback.packet.path, feedback.packet.order));
                 }
@@ -93,18 +95,38 @@ impl Sender {
     fn read_fate(
         &mut self,
         now: Instant,
-        arrived_at: Instant,
         sequence: u64,
         fate: &Fate,
         findings: &mut Findings,
         commons: &mut Commons,
-    ) -> Option<Feedback> {
+    ) -> Option<(Record, Outcome)> {
+        // Nearly all are the first news of a packet that arrived.
+        if !fate.marks.has(Marks::TRIMMED.with(Marks::DISCARDED))
+            && let Some(record) = self.ledger.settle(sequence, fate.attempt)
+        {
+            let bytes = u64::from(self.steering.view.wire_bytes(record.len));
+            self.steering.view.in_flight -= bytes;
+            findings.summary.bytes += bytes;
+            self.count_delivery(&record, commons);
+            return Some((record, Outcome::Acked));
+        }
+        self.read_rare_fate(now, sequence, fate, findings, commons)
+    }
+
+    fn read_rare_fate(
+        &mut self,
+        now: Instant,
+        sequence: u64,
+        fate: &Fate,
+        findings: &mut Findings,
+        commons: &mut Commons,
+    ) -> Option<(Record, Outcome)> {
         let trimmed = fate.marks.has(Marks::TRIMMED);
         let discarded = fate.marks.has(Marks::DISCARDED);
         let current = self.ledger.get(sequence);
         let awaited =
             current.filter(|record| record.attempt == fate.attempt && record.is_awaited());
-        let (record, outcome) = match awaited {
+        Some(match awaited {
             Some(record) if discarded => {
                 self.give_up(sequence, &record);
                 findings.is_rejected = true;
@@ -130,8 +152,18 @@ impl Sender {
                 }
                 (record, Outcome::Spurious)
             }
-        };
+        })
+    }
 
+    #[inline]
+    fn measure(
+        &mut self,
+        [now, arrived_at]: [Instant; 2],
+        record: &Record,
+        outcome: Outcome,
+        fate: &Fate,
+        findings: &mut Findings,
+    ) -> Feedback {
         let held = Duration::from_nanos(fate.held_nanos.into());
         let delay = Delay {
             rtt: now.since(record.sent_at),
@@ -140,13 +172,13 @@ impl Sender {
         let marked = fate.marks.has(Marks::CONGESTED);
         findings.latest = findings.latest.max(record.order);
         // A bare header skips the queues, so its delay says nothing of the data's.
-        if !trimmed {
+        if !fate.marks.has(Marks::TRIMMED) {
             self.steering.view.rtt.sample(delay);
             findings.summary.marked |= marked;
             findings.summary.delay = Some(delay);
         }
         self.advance_round(record.order);
-        Some(Feedback { packet: self.transmission(&record), outcome, marked, delay: Some(delay) })
+        Feedback { packet: self.transmission(record), outcome, marked, delay: Some(delay) }
     }
 
     #[inline]
@@ -194,12 +226,17 @@ impl Sender {
             }
             State::Delivered | State::Settled => return 0,
         }
+        self.count_delivery(record, commons);
+        bytes
+    }
+
+    #[inline(always)]
+    fn count_delivery(&mut self, record: &Record, commons: &mut Commons) {
         self.undelivered -= 1;
         if let Some(token) = self.outbox.on_delivered(record.message) {
-            let connection = view.agreement.id;
+            let connection = self.steering.view.agreement.id;
             commons.events.push_back(Event::Sent { connection, token, result: Ok(()) });
         }
-        bytes
     }
 
     #[inline]

@@ -58,10 +58,12 @@ impl Ledger {
         self.first
     }
 
+    #[inline]
     pub(super) fn next_sequence(&self) -> u64 {
         self.first + self.records.len() as u64
     }
 
+    #[inline]
     pub(super) fn is_full(&self) -> bool {
         self.records.len() as u64 >= MAX_SPAN
     }
@@ -93,6 +95,15 @@ impl Ledger {
             self.resends.pop_front();
             self.resent.push_back((sequence, record.order));
         }
+    }
+
+    /// Records the next `count` new packets, which differ from `first` only in their order.
+    #[inline]
+    pub(super) fn on_sent_in_a_row(&mut self, first: Record, count: u32) {
+        let (sequence, orders) =
+            (self.next_sequence(), first.order..first.order + u64::from(count));
+        self.records.extend(orders.map(|order| Record { order, ..first }));
+        self.open.insert_all(sequence..sequence + u64::from(count));
     }
 
     /// The oldest first transmission that is awaited.
@@ -166,6 +177,17 @@ impl Ledger {
             State::Settled => self.open.remove(sequence),
             State::InFlight | State::Delivered => {}
         }
+    }
+
+    /// Settles a packet if this transmission of it is in flight, and returns it as it was.
+    #[inline]
+    pub(super) fn settle(&mut self, sequence: u64, attempt: u8) -> Option<Record> {
+        let record = self.records.get_mut(sequence.wrapping_sub(self.first) as usize)?;
+        let before =
+            Some(*record).filter(|it| it.state == State::InFlight && it.attempt == attempt)?;
+        record.state = State::Settled;
+        self.open.remove(sequence);
+        Some(before)
     }
 
     #[inline]

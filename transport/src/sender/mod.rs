@@ -13,6 +13,7 @@ mod pacer;
 mod per_path;
 mod quarantine;
 mod rtt;
+mod sequels;
 mod steering;
 mod watchdog;
 
@@ -141,6 +142,7 @@ impl Sender {
         !self.blocked && self.steering.view.backlog > 0
     }
 
+    #[inline]
     pub(crate) fn is_in_burst(&self) -> bool {
         self.steering.is_in_burst()
     }
@@ -212,11 +214,16 @@ impl Sender {
     /// Packets that wait for their ACK to fill up must not use up a small window.
     #[inline]
     fn needs_early_ack(&self, sequence: u64) -> bool {
+        self.early_ack_interval().is_some_and(|interval| sequence.is_multiple_of(interval))
+    }
+
+    #[inline]
+    fn early_ack_interval(&self) -> Option<u64> {
         let view = &self.steering.view;
         let packet_bytes = u64::from(view.wire_bytes(view.agreement.payload));
         let share = view.limit.window.min(view.peer_window()) / ACKS_PER_WINDOW;
-        share < view.profile.ack_every as u64 * packet_bytes
-            && sequence.is_multiple_of((share / packet_bytes).max(1))
+        (share < view.profile.ack_every as u64 * packet_bytes)
+            .then(|| (share / packet_bytes).max(1))
     }
 
     /// Resends go first.

@@ -92,6 +92,13 @@ impl Outbox {
         }
     }
 
+    /// A message's last packet, or the first that the receiver has no room for.
+    #[inline]
+    pub(super) fn sequels_end(&self, number: u32) -> u64 {
+        let next = self.messages.get(self.position(number) + 1);
+        (next.map_or(self.end_sequence, |next| next.first_sequence) - 1).min(self.sequence_limit)
+    }
+
     /// Returns the message's token if this was the last of its packets to arrive.
     #[inline]
     pub(super) fn on_delivered(&mut self, number: u32) -> Option<u64> {

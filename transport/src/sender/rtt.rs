@@ -55,6 +55,7 @@ impl RttEstimator {
         }
     }
 
+    #[inline]
     pub(crate) fn smoothed(&self) -> Duration {
         self.smoothed
     }
@@ -67,6 +68,7 @@ impl RttEstimator {
         self.min
     }
 
+    #[inline]
     pub(crate) fn recent_max(&self) -> Duration {
         self.max[0].max(self.max[1])
     }

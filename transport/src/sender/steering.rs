@@ -50,8 +50,19 @@ impl Steering {
         Self { view, balancer, control, path: PathId(0), burst_left: 0, path_stats: Vec::new() }
     }
 
+    #[inline]
     pub(super) fn is_in_burst(&self) -> bool {
         self.burst_left > 0
+    }
+
+    #[inline]
+    pub(super) fn burst_left(&self) -> u16 {
+        self.burst_left
+    }
+
+    #[inline]
+    pub(super) fn stay_on_path(&mut self, packets: u16) {
+        self.burst_left -= packets;
     }
 
     #[inline]
@@ -81,7 +92,7 @@ impl Steering {
     }
 
     /// Returns the bytes that the policies put in the packet.
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_sent(&mut self, now: Instant, shared: &mut Shared, packet: &Sent) -> Notes {
         if let Some(stats) = self.path_stats.get_mut(packet.path.index()) {
             stats.bytes += u64::from(packet.bytes - self.view.profile.data_overhead);

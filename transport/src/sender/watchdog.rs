@@ -23,6 +23,7 @@ impl Watchdog {
         now.since(self.progress_at)
     }
 
+    #[inline]
     pub(super) fn has_timed_out(&self) -> bool {
         self.timeouts > 0
     }

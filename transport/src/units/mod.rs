@@ -6,6 +6,8 @@
 mod text;
 mod time;
 
+use std::num::NonZeroU64;
+
 pub use text::ParseQuantityError;
 pub use time::{Duration, Instant};
 
@@ -17,12 +19,15 @@ pub struct Bytes(pub u64);
 
 /// A speed above zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Rate(u64);
+pub struct Rate(NonZeroU64);
 
 impl Rate {
     /// A rate in bits per second. Zero is raised to 1, so that dividing by a rate is always safe.
     pub const fn from_bps(bits_per_second: u64) -> Self {
-        Self(if bits_per_second == 0 { 1 } else { bits_per_second })
+        Self(match NonZeroU64::new(bits_per_second) {
+            Some(rate) => rate,
+            None => NonZeroU64::MIN,
+        })
     }
 
     /// A rate in 10^9 bits per second.
@@ -31,24 +36,25 @@ impl Rate {
     }
 
     /// Bits per second.
+    #[inline]
     pub const fn bps(self) -> u64 {
-        self.0
+        self.0.get()
     }
 
     /// How long `bytes` take at this rate, rounded up.
     #[inline]
     pub fn time_for(self, bytes: u64) -> Duration {
         Duration::from_picos(match bytes.checked_mul(PICOBITS_PER_BYTE) {
-            Some(picobits) => picobits.div_ceil(self.0),
+            Some(picobits) => picobits.div_ceil(self.bps()),
             None => saturate(
-                (u128::from(bytes) * u128::from(PICOBITS_PER_BYTE)).div_ceil(self.0.into()),
+                (u128::from(bytes) * u128::from(PICOBITS_PER_BYTE)).div_ceil(self.bps().into()),
             ),
         })
     }
 
     /// How many whole bytes pass in `time`.
     pub fn bytes_in(self, time: Duration) -> u64 {
-        saturate(u128::from(self.0) * u128::from(time.picos()) / u128::from(PICOBITS_PER_BYTE))
+        saturate(u128::from(self.bps()) * u128::from(time.picos()) / u128::from(PICOBITS_PER_BYTE))
     }
 }
 

@@ -13,11 +13,13 @@ impl Duration {
     pub const MAX: Self = Self(u64::MAX);
 
     /// From picoseconds.
+    #[inline]
     pub const fn from_picos(picos: u64) -> Self {
         Self(picos)
     }
 
     /// From nanoseconds.
+    #[inline]
     pub const fn from_nanos(nanos: u64) -> Self {
         Self(nanos.saturating_mul(1_000))
     }
@@ -38,6 +40,7 @@ impl Duration {
     }
 
     /// In picoseconds.
+    #[inline]
     pub const fn picos(self) -> u64 {
         self.0
     }
@@ -54,11 +57,13 @@ impl Duration {
     }
 
     /// In seconds.
+    #[inline]
     pub fn as_secs(self) -> f64 {
         self.0 as f64 / 1e12
     }
 
     /// This duration times `factor`.
+    #[inline]
     pub fn scaled(self, factor: f64) -> Self {
         Self((self.0 as f64 * factor) as u64)
     }
@@ -66,12 +71,14 @@ impl Duration {
 
 impl Add for Duration {
     type Output = Self;
+    #[inline]
     fn add(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }
 }
 
 impl AddAssign for Duration {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
@@ -79,6 +86,7 @@ impl AddAssign for Duration {
 
 impl Sub for Duration {
     type Output = Self;
+    #[inline]
     fn sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }
@@ -86,6 +94,7 @@ impl Sub for Duration {
 
 impl Mul<u64> for Duration {
     type Output = Self;
+    #[inline]
     fn mul(self, factor: u64) -> Self {
         Self(self.0.saturating_mul(factor))
     }
@@ -93,6 +102,7 @@ impl Mul<u64> for Duration {
 
 impl Div<u64> for Duration {
     type Output = Self;
+    #[inline]
     fn div(self, divisor: u64) -> Self {
         Self(self.0 / divisor)
     }
@@ -107,31 +117,37 @@ pub struct Instant(u64);
 
 impl Instant {
     /// From a clock's reading.
+    #[inline]
     pub const fn from_picos(picos: u64) -> Self {
         Self(picos)
     }
 
     /// The clock's reading.
+    #[inline]
     pub const fn picos(self) -> u64 {
         self.0
     }
 
     /// The time from `earlier`, which must not be in the future.
+    #[inline]
     pub const fn since(self, earlier: Self) -> Duration {
         Duration(self.0.wrapping_sub(earlier.0))
     }
 
     /// The time to `later`, or zero if it has passed.
+    #[inline]
     pub const fn until(self, later: Self) -> Duration {
         if self.is_before(later) { later.since(self) } else { Duration::ZERO }
     }
 
     /// Whether this comes strictly before `other`.
+    #[inline]
     pub const fn is_before(self, other: Self) -> bool {
         (self.0.wrapping_sub(other.0) as i64) < 0
     }
 
     /// The earlier of the two.
+    #[inline]
     pub const fn earliest(self, other: Self) -> Self {
         if other.is_before(self) { other } else { self }
     }
@@ -139,6 +155,7 @@ impl Instant {
 
 impl Add<Duration> for Instant {
     type Output = Self;
+    #[inline]
     fn add(self, duration: Duration) -> Self {
         Self(self.0.wrapping_add(duration.0))
     }
