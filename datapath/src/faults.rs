@@ -97,8 +97,8 @@ impl PacketIo for Faulty {
         Capabilities { mode: format!("{} with injected faults", inner.mode), ..inner }
     }
 
-    fn receive(&mut self, take: &mut dyn FnMut(Datagram)) -> bool {
-        self.inner.receive(take)
+    fn receive(&mut self, now: u64, take: &mut dyn FnMut(Datagram)) -> bool {
+        self.inner.receive(now, take)
     }
 
     fn room(&mut self) -> usize {

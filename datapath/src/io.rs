@@ -17,8 +17,8 @@ pub trait PacketIo: Send {
     fn capabilities(&self) -> Capabilities;
 
     /// Hands one batch of the packets that have arrived to `take`, with their checksums verified.
-    /// Returns whether more may be waiting.
-    fn receive(&mut self, take: &mut dyn FnMut(Datagram)) -> bool;
+    /// Returns whether more may be waiting. `now` is a fresh reading of [`monotonic_nanos`].
+    fn receive(&mut self, now: u64, take: &mut dyn FnMut(Datagram)) -> bool;
 
     /// How many packets [`send`](Self::send) can take now.
     fn room(&mut self) -> usize {

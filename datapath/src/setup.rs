@@ -11,7 +11,7 @@ use crate::driver::Driver;
 use crate::faults::{Faults, Faulty};
 use crate::io::{Binding, Capabilities, PacketIo};
 use crate::runner::{Habits, Runner};
-use crate::spray::Spray;
+use crate::spray::{Spray, Wire};
 use crate::tcp::Tcp;
 use crate::udp::UdpIo;
 use crate::{Description, Engine, Error, Interface, Io, Settings};
@@ -88,7 +88,8 @@ impl<'a> Plan<'a> {
             }
             local => local,
         };
-        let network = self.network(interface, local.ip());
+        let mut network = self.network(interface, local.ip());
+        network.hosts.endpoints = count as u32;
         // Bad settings are refused before anything is opened.
         let draft = Profile::new(&self.transport, self.registry, network)?;
         let binding = Binding {
@@ -126,6 +127,9 @@ impl<'a> Plan<'a> {
                 return (0..count).map(open).collect();
             }
         };
+        // What an interface reports of itself is often made up, so it limits nothing.
+        let is_rate_stated = self.network.is_some() || self.datapath.rate.is_some();
+        let wire = is_rate_stated.then(|| Wire::new(network.rate, count));
         let spray = |(index, io): (usize, Box<dyn PacketIo>)| {
             let io = match &self.faults {
                 Some(faults) => Box::new(Faulty::new(io, faults.clone())?),
@@ -137,10 +141,8 @@ impl<'a> Plan<'a> {
             let seed = self.seed.map_or_else(random, Ok)?;
             let rng = Rng::new(seed).derive(interface.index.into()).derive(index as u64);
             let Capabilities { mode, local, .. } = capabilities;
-            // What an interface reports of itself is often made up, so it limits nothing.
-            let is_rate_stated = self.network.is_some() || self.datapath.rate.is_some();
-            let driver = Spray::new(io, profile.clone(), local, network.overhead, rng)
-                .keep_to(is_rate_stated.then_some(network.rate));
+            let driver =
+                Spray::new(io, profile.clone(), local, network.overhead, rng).keep_to(wire.clone());
             start(Box::new(driver), mode, local, Some(&profile))
         };
         ios.into_iter().enumerate().map(spray).collect()

@@ -83,6 +83,12 @@ impl Engine {
         self.runner.announce();
     }
 
+    /// Whether dropping it would wait for a peer, once all its connections are closed.
+    #[doc(hidden)]
+    pub fn is_closing(&self) -> bool {
+        self.runner.with_driver(|driver| driver.is_closing()).unwrap_or(false)
+    }
+
     /// What it really runs.
     #[doc(hidden)]
     pub fn description(&self) -> &Description {

@@ -33,7 +33,7 @@ pub(super) fn run(shared: &Shared) {
         .map(|fd| PollFd::new(fd, PollFlags::POLLIN))
         .collect();
 
-    let (mut worked_at, mut spinner, mut stand_by) = (0, Spinner::default(), STAND_BY[0]);
+    let (mut spinner, mut stand_by) = (Spinner::new(0), STAND_BY[0]);
     while !shared.stopping.load(SeqCst) {
         let now = monotonic_nanos();
         let callers_drive = || now.saturating_sub(shared.polled_at.load(SeqCst)) < GRACE_NANOS;
@@ -48,9 +48,9 @@ pub(super) fn run(shared: &Shared) {
         }
         stand_by = STAND_BY[0];
         if shared.try_drive(|driver| driver.turn()).worked {
-            (worked_at, spinner) = (monotonic_nanos(), Spinner::default());
-        } else if Duration::from_nanos(now - worked_at) < shared.habits.spin {
-            spinner.pause();
+            spinner = Spinner::new(monotonic_nanos());
+        } else if spinner.idle_for(now) < shared.habits.spin {
+            spinner.pause(now, &shared.is_crowded);
         } else {
             sleep(shared, &mut watched, None);
         }

@@ -5,6 +5,7 @@
 //! takes over when callers stop, and, where there are cores to spare, while bulk data flows.
 
 mod background;
+mod spinner;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -14,6 +15,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use nix::sys::eventfd::{EfdFlags, EventFd};
+use spinner::Spinner;
 
 use crate::Error;
 use crate::clock::monotonic_nanos;
@@ -23,6 +25,9 @@ use crate::driver::{Driver, Order, Turn, lock};
 const BULK_BYTES: usize = 128 << 10;
 /// ...and more of it is expected for this long.
 const BULK_NANOS: u64 = 200_000;
+
+/// In place of a time: a caller is in the middle of a turn, however long that takes.
+const POLLING_NOW: u64 = u64::MAX;
 
 /// How an engine uses the CPU.
 #[derive(Clone, Debug)]
@@ -62,6 +67,8 @@ struct Shared {
     has_orders: AtomicBool,
     polled_at: AtomicU64,
     bulk_until: AtomicU64,
+    /// See [`Spinner`].
+    is_crowded: AtomicBool,
     state: AtomicU8,
     bell: EventFd,
     stopping: AtomicBool,
@@ -89,6 +96,7 @@ impl Runner {
             has_orders: false.into(),
             polled_at: 0.into(),
             bulk_until: 0.into(),
+            is_crowded: false.into(),
             state: state::AWAKE.into(),
             bell,
             stopping: false.into(),
@@ -110,8 +118,9 @@ impl Runner {
         lock(&shared.orders).push(order);
         shared.has_orders.store(true, SeqCst);
         if !shared.leaves_bulk_work() {
-            shared.polled_at.store(monotonic_nanos(), Relaxed);
+            shared.polled_at.store(POLLING_NOW, Relaxed);
             shared.try_drive(|driver| driver.push());
+            shared.polled_at.store(monotonic_nanos(), Relaxed);
         }
         shared.rouse(state::ASLEEP);
     }
@@ -119,7 +128,7 @@ impl Runner {
     /// Takes one turn, unless another thread is driving.
     pub(crate) fn poll(&self) {
         if !self.shared.leaves_bulk_work() {
-            self.shared.take_turn(monotonic_nanos());
+            self.shared.take_turn();
         }
     }
 
@@ -146,25 +155,27 @@ impl Runner {
         mut check: impl FnMut() -> Option<T>,
     ) -> Option<T> {
         let shared = &self.shared;
-        let mut worked_at = monotonic_nanos();
-        let end = worked_at.saturating_add(timeout.as_nanos().try_into().unwrap_or(u64::MAX));
-        let mut spinner = Spinner::default();
+        let mut edition = shared.edition.load(SeqCst);
+        if let Some(found) = check() {
+            return Some(found);
+        }
+        let began = monotonic_nanos();
+        let end = began.saturating_add(timeout.as_nanos().try_into().unwrap_or(u64::MAX));
+        let mut spinner = Spinner::new(began);
         loop {
-            let edition = shared.edition.load(SeqCst);
-            if let Some(found) = check() {
-                return Some(found);
-            }
-            let now = monotonic_nanos();
-            if shared.take_turn(now).worked {
-                (worked_at, spinner) = (monotonic_nanos(), Spinner::default());
-            } else if Duration::from_nanos(now - worked_at) < shared.habits.spin {
-                spinner.pause();
+            let (turn, now) = shared.take_turn();
+            if turn.worked {
+                spinner = Spinner::new(now);
+            } else if spinner.idle_for(now) < shared.habits.spin {
+                spinner.pause(now, &shared.is_crowded);
             } else if now < end {
                 shared.sleep(edition, Duration::from_nanos(end - now));
-                worked_at = monotonic_nanos();
+                spinner = Spinner::new(monotonic_nanos());
             }
-            if now >= end {
-                return check();
+            edition = shared.edition.load(SeqCst);
+            let found = check();
+            if found.is_some() || now >= end {
+                return found;
             }
         }
     }
@@ -210,16 +221,17 @@ impl Shared {
         self.rouse(state::STANDING_BY);
     }
 
-    /// A caller's turn.
-    fn take_turn(&self, now: u64) -> Turn {
-        self.polled_at.store(now, Relaxed);
+    /// A caller's turn, and when it ended.
+    fn take_turn(&self) -> (Turn, u64) {
+        self.polled_at.store(POLLING_NOW, Relaxed);
         let turn = self.try_drive(|driver| driver.turn());
+        let now = monotonic_nanos();
+        self.polled_at.store(now, Relaxed);
         if turn.worked {
-            self.polled_at.store(monotonic_nanos(), Relaxed);
             // The deadline that it sleeps for may be out of date.
             self.rouse(state::ASLEEP);
         }
-        turn
+        (turn, now)
     }
 
     fn try_drive(&self, act: impl FnOnce(&mut dyn Driver) -> Turn) -> Turn {
@@ -285,20 +297,5 @@ impl Shared {
     fn ring(&self) {
         // It fails only if it has been rung 2^64 times.
         let _ = self.bell.write(1);
-    }
-}
-
-/// Lets other threads run now and then, since the one that is awaited may need this core.
-#[derive(Default)]
-struct Spinner(u32);
-
-impl Spinner {
-    const TURNS_PER_YIELD: u32 = 16;
-
-    fn pause(&mut self) {
-        self.0 += 1;
-        if self.0.is_multiple_of(Self::TURNS_PER_YIELD) {
-            thread::yield_now();
-        }
     }
 }

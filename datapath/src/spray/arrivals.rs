@@ -9,9 +9,9 @@ use crate::io::{Datagram, PacketIo};
 
 impl Core {
     /// Handles one batch, and returns whether more may be waiting.
-    pub(super) fn receive(&mut self, io: &mut dyn PacketIo) -> bool {
+    pub(super) fn receive(&mut self, io: &mut dyn PacketIo, began: u64) -> bool {
         let mut time = None;
-        io.receive(&mut |datagram| {
+        io.receive(began, &mut |datagram| {
             let now = *time.get_or_insert_with(now);
             self.handle(now, datagram);
         })

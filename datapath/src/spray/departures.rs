@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::ops::Range;
 
 use spraynet_transport::packet::Body;
+use spraynet_transport::units::Instant;
 use spraynet_transport::{Transmit, wire};
 
 use super::{Core, now};
@@ -72,19 +73,25 @@ impl Outgoing {
         let enough = (core.turn.bytes + TURN_BYTES, core.statistics.sent_bursts + TURN_BURSTS);
         let mut time = now();
         let allowed = core.line.as_ref().map_or(usize::MAX, |line| line.room(time));
-        for _ in 0..io.room().min(allowed) {
-            let Some(transmit) = core.endpoint.poll_transmit(time, &mut core.packet) else { break };
+        let mut room = io.room().min(allowed);
+        while room > 0
+            && let Some(transmit) = core.endpoint.poll_transmit(time, &mut core.packet)
+        {
             let bursts = core.statistics.sent_bursts;
             self.add(core, io, transmit);
-            if core.statistics.sent_bursts == bursts {
-                continue;
+            room -= 1;
+            if core.statistics.sent_bursts != bursts {
+                let is_enough =
+                    core.turn.bytes >= enough.0 || core.statistics.sent_bursts >= enough.1;
+                if is_enough && !transmit.continues || !core.endpoint.may_transmit() {
+                    break;
+                }
+                // Packets count as sent when they are polled, so the time must keep up with the sends.
+                time = now();
             }
-            let is_enough = core.turn.bytes >= enough.0 || core.statistics.sent_bursts >= enough.1;
-            if is_enough && !transmit.continues || !core.endpoint.may_transmit() {
-                break;
+            if transmit.continues {
+                room -= self.add_sequels(core, time, room);
             }
-            // Packets count as sent when they are polled, so the time must keep up with the sends.
-            time = now();
         }
         self.send(core, io);
         core.line.iter_mut().for_each(|line| line.count(time, core.statistics.sent_bytes));
@@ -135,6 +142,34 @@ impl Outgoing {
         if takes_ack || is_full || len < self.segment || route.ecn && !continues {
             self.send(core, io);
         }
+    }
+
+    /// Adds at most `room` packets that follow from the last, and leaves space for one more.
+    #[inline]
+    fn add_sequels(&mut self, core: &mut Core, time: Instant, room: usize) -> usize {
+        const HEADER: usize = wire::DATA_HEADER as usize;
+        let Some(Piece { header, payload: Some((token, place)) }) = self.pieces.last() else {
+            return 0;
+        };
+        let Ok(first) = <[u8; HEADER]>::try_from(&self.headers[header.clone()]) else { return 0 };
+        let (token, offset, len) = (*token, place.start, place.len());
+        let space = (Burst::MAX_PACKETS - self.pieces.len())
+            .min((Burst::MAX_BYTES - self.bytes) / self.segment);
+        let most = room.min(space.saturating_sub(1)) as u32;
+        let count = core.endpoint.poll_sequels(time, &mut core.packet, most) as usize;
+        let start = self.header_bytes;
+        let (headers, _) = self.headers[start..][..count * HEADER].as_chunks_mut();
+        let Some((last, others)) = headers.split_last_mut() else { return 0 };
+        (1..).zip(others).for_each(|(steps, header)| *header = wire::sequel(&first, steps));
+        wire::encode(&core.packet, last);
+        self.pieces.extend((1..count + 1).map(|n| Piece {
+            header: start + (n - 1) * HEADER..start + n * HEADER,
+            payload: Some((token, offset + n * len..offset + (n + 1) * len)),
+        }));
+        self.header_bytes += count * HEADER;
+        self.bytes += count * self.segment;
+        core.turn.bytes += count * len;
+        count
     }
 
     fn send(&mut self, core: &mut Core, io: &mut dyn PacketIo) {

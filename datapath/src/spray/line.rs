@@ -1,48 +1,81 @@
-//! Keeps an engine to the speed of its link, when that is stated.
+//! Keeps the engines of an interface to the speed of its link, when that is stated.
 //!
 //! Each path has a socket with a buffer of its own, so nothing else holds a sender back. A whole
 //! window would then wait in the host's queue, where its paths were chosen long ago, and the wait
 //! would pass for the fabric's delay.
+//!
+//! The link is taken for one queue. An engine adds to it while its own last packet is near the
+//! front, so one that is alone gets all of the link, and busy ones take turns.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use spraynet_transport::units::{Duration, Instant, Rate};
 
 /// The link is given this much work ahead. Half of it covers a thread that wakes late.
 const AHEAD: Duration = Duration::from_millis(2);
+/// No queue is this long, so a time further ahead is an old one that the clock has wrapped past.
+const LONGEST_QUEUE: Duration = Duration::from_secs(60);
 
-pub(super) struct Line {
+/// The link, which its engines share.
+pub(crate) struct Wire {
     rate: Rate,
+    engines: u64,
+    /// When it will have sent all, in picoseconds.
+    free_at: AtomicU64,
+}
+
+impl Wire {
+    pub(crate) fn new(rate: Rate, engines: usize) -> Arc<Self> {
+        Arc::new(Self { rate, engines: engines as u64, free_at: super::now().picos().into() })
+    }
+
+    /// Returns when these bytes will have left.
+    fn add(&self, now: Instant, bytes: u64) -> Instant {
+        let after =
+            |free_at| now + wait(now, Instant::from_picos(free_at)) + self.rate.time_for(bytes);
+        let (Ok(before) | Err(before)) =
+            self.free_at.fetch_update(Relaxed, Relaxed, |free_at| Some(after(free_at).picos()));
+        after(before)
+    }
+}
+
+fn wait(now: Instant, until: Instant) -> Duration {
+    Some(now.until(until)).filter(|wait| *wait < LONGEST_QUEUE).unwrap_or_default()
+}
+
+/// One engine's use of the link.
+pub(super) struct Line {
+    wire: Arc<Wire>,
     full_packet: u64,
-    /// At `counted_at`, how long the link still had to send.
-    backlog: Duration,
-    counted_at: Instant,
+    /// When its last packet will have left.
+    done_at: Instant,
     counted_bytes: u64,
 }
 
 impl Line {
     /// `full_packet` is in bytes on the wire.
-    pub(super) fn new(rate: Rate, full_packet: u32) -> Self {
-        let (backlog, counted_at) = (Duration::ZERO, super::now());
-        Self { rate, full_packet: full_packet.into(), backlog, counted_at, counted_bytes: 0 }
+    pub(super) fn new(wire: Arc<Wire>, full_packet: u32) -> Self {
+        Self { wire, full_packet: full_packet.into(), done_at: super::now(), counted_bytes: 0 }
     }
 
-    /// How many packets may leave now.
+    /// How many packets may leave now. The other engines may be adding as many.
     pub(super) fn room(&self, now: Instant) -> usize {
-        self.rate.bytes_in(AHEAD - self.backlog(now)).div_ceil(self.full_packet) as usize
+        let bytes = self.wire.rate.bytes_in(AHEAD - wait(now, self.done_at));
+        bytes.div_ceil(self.full_packet * self.wire.engines) as usize
     }
 
     /// How long a sender may sleep. Zero if it should send.
     pub(super) fn rest(&self, now: Instant) -> std::time::Duration {
-        std::time::Duration::from_nanos((self.backlog(now) - AHEAD / 2).picos() / 1000)
+        std::time::Duration::from_nanos((wait(now, self.done_at) - AHEAD / 2).picos() / 1000)
     }
 
-    /// `sent_bytes` is the total on the wire so far.
+    /// `sent_bytes` is the engine's total on the wire so far.
     pub(super) fn count(&mut self, now: Instant, sent_bytes: u64) {
-        self.backlog = self.backlog(now) + self.rate.time_for(sent_bytes - self.counted_bytes);
-        (self.counted_at, self.counted_bytes) = (now, sent_bytes);
-    }
-
-    fn backlog(&self, now: Instant) -> Duration {
-        self.backlog - Duration::from_picos(now.picos().wrapping_sub(self.counted_at.picos()))
+        if sent_bytes > self.counted_bytes {
+            self.done_at = self.wire.add(now, sent_bytes - self.counted_bytes);
+            self.counted_bytes = sent_bytes;
+        }
     }
 }
 
@@ -50,17 +83,37 @@ impl Line {
 mod tests {
     use super::*;
 
+    const PACKET: u64 = 4170;
+
+    /// Returns what each of the `busy` engines sent in a second, sleeping as told.
+    fn run(rate: Rate, engines: usize, busy: usize) -> Vec<u64> {
+        let wire = Wire::new(rate, engines);
+        let line = |_| (Duration::ZERO, 0, Line::new(wire.clone(), PACKET as u32));
+        let mut senders: Vec<_> = (0..busy).map(line).collect();
+        let (start, mut total) = (crate::spray::now(), 0);
+        loop {
+            let (elapsed, sent, line) = senders.iter_mut().min_by_key(|it| it.0).unwrap();
+            if *elapsed >= Duration::from_secs(1) {
+                return senders.iter().map(|it| it.1).collect();
+            }
+            assert!(total >= rate.bytes_in(*elapsed), "the link ran dry");
+            let bytes = PACKET * line.room(start + *elapsed) as u64;
+            (*sent, total) = (*sent + bytes, total + bytes);
+            line.count(start + *elapsed, *sent);
+            let most = rate.bytes_in(*elapsed + AHEAD * busy.min(2) as u64);
+            assert!(total <= most + PACKET * busy as u64 + rate.bps() / 8_000_000);
+            let rest = line.rest(start + *elapsed);
+            *elapsed += Duration::from_nanos(rest.as_nanos() as u64);
+        }
+    }
+
     #[test]
-    fn a_sender_that_sleeps_as_told_fills_the_link_and_no_more() {
+    fn the_busy_engines_fill_the_link_and_no_more_in_equal_parts() {
         for rate in [Rate::from_bps(1_000_000), Rate::from_bps(100_000_000), Rate::from_gbps(400)] {
-            let mut line = Line::new(rate, 4170);
-            let (start, mut elapsed, mut sent) = (line.counted_at, Duration::ZERO, 0);
-            while elapsed < Duration::from_secs(1) {
-                assert!(sent >= rate.bytes_in(elapsed), "the link ran dry");
-                sent += 4170 * line.room(start + elapsed) as u64;
-                line.count(start + elapsed, sent);
-                assert!(sent <= rate.bytes_in(elapsed + AHEAD) + 4170 + rate.bps() / 8_000_000);
-                elapsed += Duration::from_nanos(line.rest(start + elapsed).as_nanos() as u64);
+            for (engines, busy) in [(1, 1), (4, 1), (2, 2), (8, 5)] {
+                let sent = run(rate, engines, busy);
+                let fair = rate.bps() / 8 / busy as u64;
+                assert!(sent.iter().all(|sent| sent.abs_diff(fair) < fair / 4), "{sent:?}");
             }
         }
     }

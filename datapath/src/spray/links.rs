@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use spraynet_transport::packet::ConnectionId;
+use spraynet_transport::units::Instant;
 use spraynet_transport::{Error as Cause, Event};
 
 use super::staging::Staging;
@@ -59,7 +60,7 @@ impl Link {
 }
 
 impl Core {
-    pub(super) fn apply(&mut self, order: Order) {
+    pub(super) fn apply(&mut self, now: Instant, order: Order) {
         match order {
             Order::Listen { key, backlog } => {
                 self.endpoint.listen(key, self.profile.clone());
@@ -69,20 +70,20 @@ impl Core {
                 self.endpoint.stop_listening(key);
                 let Some(backlog) = self.listeners.remove(&key) else { return };
                 while let Some((link, _)) = backlog.take() {
-                    self.apply(Order::Close { link, closed: None });
+                    self.apply(now, Order::Close { link, closed: None });
                 }
             }
-            Order::Connect { link, to, opened } => self.connect(link, to, opened),
+            Order::Connect { link, to, opened } => self.connect(now, link, to, opened),
             Order::Send { link, .. }
             | Order::Receive { link, .. }
             | Order::Watch { link }
             | Order::Abort { link }
-            | Order::Close { link, .. } => self.apply_to(self.ids[&link], order),
+            | Order::Close { link, .. } => self.apply_to(now, self.ids[&link], order),
         }
     }
 
-    fn connect(&mut self, link: LinkId, to: Address, opened: Promise) {
-        let id = self.endpoint.connect(now(), to.socket(), to.key(), self.profile.clone());
+    fn connect(&mut self, now: Instant, link: LinkId, to: Address, opened: Promise) {
+        let id = self.endpoint.connect(now, to.socket(), to.key(), self.profile.clone());
         let opening = Some((opened, Vec::new()));
         self.links.insert(id, Link { opening, ..Link::new(link, to.socket()) });
         self.ids.insert(link, id);
@@ -91,7 +92,7 @@ impl Core {
         }
     }
 
-    fn apply_to(&mut self, id: ConnectionId, order: Order) {
+    fn apply_to(&mut self, now: Instant, id: ConnectionId, order: Order) {
         let link = self.links.get_mut(&id).expect("`ids` leads to a link");
         match (order, &mut link.opening) {
             (Order::Watch { .. }, _) => link.watched = true,
@@ -104,12 +105,12 @@ impl Core {
                 if !waiting.iter().any(|order| matches!(order, Order::Send { .. })) =>
             {
                 waiting.push(order);
-                self.apply_to(id, Order::Abort { link: self.links[&id].id });
+                self.apply_to(now, id, Order::Abort { link: self.links[&id].id });
             }
             (order, Some((_, waiting))) => waiting.push(order),
             (Order::Send { transfer, .. }, _) => {
                 let (entry, len) = (self.sends.vacant_entry(), transfer.len() as u64);
-                match self.endpoint.send(now(), id, entry.key() as u64, len) {
+                match self.endpoint.send(now, id, entry.key() as u64, len) {
                     Ok(()) => drop(entry.insert(transfer)),
                     Err(cause) => {
                         link.fail_send(transfer, cause);
@@ -122,7 +123,7 @@ impl Core {
             }
             (Order::Receive { transfer, .. }, _) => {
                 let (entry, capacity) = (self.receives.vacant_entry(), transfer.len() as u64);
-                match self.endpoint.receive(now(), id, entry.key() as u64, capacity) {
+                match self.endpoint.receive(now, id, entry.key() as u64, capacity) {
                     Ok(message) => link.staging.move_to(message, entry.insert(transfer).buffer()),
                     Err(cause) => {
                         transfer.finish(Err(link.error(cause)));
@@ -133,7 +134,7 @@ impl Core {
             (Order::Close { closed, .. }, _) => {
                 (link.released, link.closed) = (true, closed);
                 match self.endpoint.contains(id) {
-                    true => self.endpoint.close(now(), id),
+                    true => self.endpoint.close(now, id),
                     false => self.forget(id),
                 }
             }
@@ -211,7 +212,7 @@ impl Core {
         self.links.insert(id, Link::new(link, peer));
         self.ids.insert(link, id);
         if !self.listeners.get(&listener).is_some_and(|backlog| backlog.offer(link, peer)) {
-            self.apply_to(id, Order::Close { link, closed: None });
+            self.apply_to(now(), id, Order::Close { link, closed: None });
         }
     }
 
@@ -221,7 +222,7 @@ impl Core {
         link.released = waiting.iter().any(|order| matches!(order, Order::Close { .. }));
         opened.finish(result.map(|()| 0).map_err(|cause| link.error(cause)));
         self.turn.news = true;
-        waiting.into_iter().for_each(|order| self.apply_to(id, order));
+        waiting.into_iter().for_each(|order| self.apply_to(now(), id, order));
     }
 
     fn forget(&mut self, id: ConnectionId) {

@@ -17,12 +17,13 @@ use std::time::Duration;
 
 use departures::Outgoing;
 use line::Line;
+pub(crate) use line::Wire;
 use links::Link;
 use replies::Replies;
 use rustc_hash::FxHashMap;
 use slab::Slab;
 use spraynet_transport::packet::{ConnectionId, Packet};
-use spraynet_transport::units::{Instant, Rate};
+use spraynet_transport::units::Instant;
 use spraynet_transport::{Endpoint, PathStats, Profile, Published, Rng};
 
 use crate::Statistics;
@@ -104,20 +105,21 @@ impl Spray {
         }
     }
 
-    /// Sends no faster than `rate`, if there is one.
-    pub(crate) fn keep_to(mut self, rate: Option<Rate>) -> Self {
+    /// Sends no faster than `wire` has room, if there is one.
+    pub(crate) fn keep_to(mut self, wire: Option<Arc<Wire>>) -> Self {
         let packet = self.core.profile.settings().payload() + self.core.profile.data_overhead();
-        self.core.line = rate.map(|rate| Line::new(rate, packet));
+        self.core.line = wire.map(|wire| Line::new(wire, packet));
         self
     }
 }
 
 impl Driver for Spray {
     fn apply(&mut self, order: Order) {
+        let now = monotonic_nanos();
         if !matches!(order, Order::Receive { .. }) {
-            self.replies.on_call(monotonic_nanos);
+            self.replies.on_call(now);
         }
-        self.core.apply(order);
+        self.core.apply(instant(now), order);
         self.core.take_events();
     }
 
@@ -134,9 +136,9 @@ impl Driver for Spray {
     fn turn(&mut self) -> Turn {
         // Whatever arrived before this time is read below, however long the thread is held up.
         let began = monotonic_nanos();
-        self.replies.on_call(|| began);
+        self.replies.on_call(began);
         let receives = self.core.receives.len();
-        let has_more = self.core.receive(&mut *self.io);
+        let has_more = self.core.receive(&mut *self.io, began);
         self.turns_without_timers += 1;
         if !has_more || self.turns_without_timers >= MAX_TURNS_WITHOUT_TIMERS {
             self.turns_without_timers = 0;
@@ -146,10 +148,16 @@ impl Driver for Spray {
         }
         self.core.turn.worked |= has_more;
         self.core.take_events();
-        if self.core.receives.len() < receives {
-            self.replies.on_message(monotonic_nanos(), self.core.turn.bytes);
+        if self.core.receives.len() >= receives {
+            return self.push();
         }
-        self.push()
+        self.replies.on_message(began, self.core.turn.bytes);
+        let bursts = self.core.statistics.sent_bursts;
+        let turn = self.push();
+        if self.core.statistics.sent_bursts != bursts {
+            self.replies.on_delay(monotonic_nanos());
+        }
+        turn
     }
 
     fn expect_no_replies(&mut self) {

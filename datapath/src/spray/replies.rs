@@ -23,14 +23,19 @@ impl Replies {
         self.handed_over = (bytes <= MAX_BYTES && !self.is_off).then_some(now);
     }
 
+    /// The engine has been sending until `now`, which is not the application's time.
+    pub(super) fn on_delay(&mut self, now: u64) {
+        self.handed_over = self.handed_over.and(Some(now));
+    }
+
     pub(super) fn expect_none(&mut self) {
         self.is_off = true;
     }
 
     /// The application has sent or polled.
-    pub(super) fn on_call(&mut self, now: impl FnOnce() -> u64) {
+    pub(super) fn on_call(&mut self, now: u64) {
         if let Some(at) = self.handed_over.take() {
-            self.streak = if now() - at <= PROMPT_NANOS { STREAK.min(self.streak + 1) } else { 0 };
+            self.streak = if now - at <= PROMPT_NANOS { STREAK.min(self.streak + 1) } else { 0 };
         }
     }
 
@@ -49,7 +54,7 @@ mod tests {
         let mut is_held = |bytes, answer_after| {
             replies.on_message(0, bytes);
             let is_held = replies.is_expected();
-            replies.on_call(|| answer_after);
+            replies.on_call(answer_after);
             assert!(!replies.is_expected());
             is_held
         };
@@ -57,6 +62,15 @@ mod tests {
         assert!(!is_held(1 << 20, 1000));
         assert!(is_held(100, 1_000_000));
         assert!(!is_held(100, 1000));
+    }
+
+    #[test]
+    fn the_time_that_its_ack_took_is_not_held_against_an_answer() {
+        let mut replies = Replies { streak: STREAK - 1, ..Replies::default() };
+        replies.on_message(0, 100);
+        replies.on_delay(PROMPT_NANOS);
+        replies.on_call(2 * PROMPT_NANOS);
+        assert_eq!(replies.streak, STREAK);
     }
 
     #[test]

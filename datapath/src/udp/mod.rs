@@ -49,7 +49,7 @@ impl PacketIo for UdpIo {
         }
     }
 
-    fn receive(&mut self, take: &mut dyn FnMut(Datagram)) -> bool {
+    fn receive(&mut self, _: u64, take: &mut dyn FnMut(Datagram)) -> bool {
         self.receiver.receive(take)
     }
 

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use libc::c_int;
 use socket2::{SockAddr, Socket};
+use spraynet_transport::wire;
 
 use super::options::{bound, enlarge, set};
 use crate::Error;
@@ -18,6 +19,7 @@ use crate::io::{Binding, Burst};
 const MAX_GATHERED_SEGMENT: u16 = 2048;
 
 const ECT_0: c_int = 0b10;
+const NOT_ECT: c_int = 0;
 
 pub(crate) struct Pool {
     sockets: Vec<Socket>,
@@ -78,8 +80,10 @@ fn sending_socket(address: SocketAddr) -> io::Result<Socket> {
     // Nobody reads it, so whatever strays here must not pile up.
     socket.set_recv_buffer_size(0)?;
     if address.is_ipv4() {
+        set(&socket, libc::IPPROTO_IP, libc::IP_TOS, ECT_0)?;
         set(&socket, libc::IPPROTO_IP, libc::IP_MTU_DISCOVER, libc::IP_PMTUDISC_DO)?;
     } else {
+        set(&socket, libc::IPPROTO_IPV6, libc::IPV6_TCLASS, ECT_0)?;
         set(&socket, libc::IPPROTO_IPV6, libc::IPV6_MTU_DISCOVER, libc::IPV6_PMTUDISC_DO)?;
     }
     Ok(socket)
@@ -97,14 +101,24 @@ fn send_whole(socket: &Socket, burst: &Burst) -> io::Result<()> {
 /// Not inlined, so that other sends do not pay for its stack.
 #[inline(never)]
 fn send_gathered(socket: &Socket, burst: &Burst, segment: Option<u16>) -> io::Result<()> {
-    let (mut buffer, mut len) = ([MaybeUninit::<u8>::uninit(); Burst::MAX_BYTES], 0);
-    for part in burst.packets.as_flattened() {
+    #[repr(align(64))]
+    struct Aligned([MaybeUninit<u8>; Burst::MAX_BYTES]);
+    let (Aligned(buffer), mut len) = (&mut Aligned([MaybeUninit::uninit(); Burst::MAX_BYTES]), 0);
+    let mut append = |part: &[u8]| {
         let place = &mut buffer[len..len + part.len()];
         // SAFETY: `place` is as long as `part`, and is our own.
         unsafe {
             place.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(part.as_ptr(), part.len())
         };
         len += part.len();
+    };
+    for [header, payload] in burst.packets {
+        // A known length is copied without a call.
+        match <&[u8; wire::DATA_HEADER as usize]>::try_from(&**header) {
+            Ok(header) => append(header),
+            Err(_) => append(header),
+        }
+        append(payload);
     }
     // SAFETY: the first `len` bytes have just been written.
     let gathered = unsafe { std::slice::from_raw_parts(buffer.as_ptr().cast(), len) };
@@ -169,9 +183,10 @@ fn envelope(
         }
     };
     match burst.to {
-        _ if !burst.ecn => {}
-        SocketAddr::V4(_) => append(libc::IPPROTO_IP, libc::IP_TOS, &ECT_0.to_ne_bytes()),
-        SocketAddr::V6(_) => append(libc::IPPROTO_IPV6, libc::IPV6_TCLASS, &ECT_0.to_ne_bytes()),
+        // The socket's own class is that of data, as the kernel allocates for two control messages.
+        _ if burst.ecn => {}
+        SocketAddr::V4(_) => append(libc::IPPROTO_IP, libc::IP_TOS, &NOT_ECT.to_ne_bytes()),
+        SocketAddr::V6(_) => append(libc::IPPROTO_IPV6, libc::IPV6_TCLASS, &NOT_ECT.to_ne_bytes()),
     }
     if let Some(segment) = segment {
         append(libc::SOL_UDP, libc::UDP_SEGMENT, &segment.to_ne_bytes());

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{IpAddr, TcpListener, TcpStream, UdpSocket};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use spraynet_datapath::Statistics;
@@ -177,4 +178,38 @@ fn other_traffic_passes_and_strays_reach_the_engine() {
     sender.send_to(b"Sy, but no packet", ours).unwrap();
     eventually("ours arrives", || engine.statistics().malformed == 4);
     assert_eq!((redirected(&link[0]), engine.statistics().slow_path), (vec![1], 3));
+}
+
+#[test]
+#[ignore = "takes 9 GB of memory and half a minute"]
+fn a_message_of_over_4_gib_arrives_exactly() {
+    let Some(link) = Link::new(1, 3498) else { return };
+    // No divisor of 4 GiB, so an offset that wrapped would bring other bytes.
+    let period = noise(61 << 16);
+    let message = period.repeat((1 << 32) / period.len() + 2);
+    let (len, [near, far]) = (message.len(), [0, 1].map(|side| link.engine(side, xdp())));
+    let listener = far.listen().unwrap();
+    let send = near.connect(listener.address()).send(message);
+    let incoming = listener.wait();
+    let receive = incoming.receive(vec![0; len]);
+    assert_eq!([receive.wait(), send.wait()], [Ok(len), Ok(len)]);
+    assert!(receive.into_buffer().chunks(period.len()).all(|chunk| chunk == period));
+    assert_fast(&far);
+}
+
+#[test]
+fn an_engine_that_has_been_spinning_is_still_woken_by_the_next_packet() {
+    let Some(link) = Link::new(1, 1500) else { return };
+    // So all that it sends takes the fast path, and no stray does the waking.
+    link[0].run("ethtool -K wire tx off");
+    let (near, far) = (link.engine(0, udp()), link.engine(1, xdp()));
+    let listener = far.listen().unwrap();
+    let (outgoing, incoming) = (near.connect(listener.address()), listener.wait());
+    for _ in 0..500 {
+        let (send, receive) = (outgoing.send([1]), incoming.receive([0; 1]));
+        while receive.poll().and(send.poll()).is_none() {}
+    }
+    // Until its last timer has passed.
+    std::thread::sleep(Duration::from_secs(1));
+    assert_eq!(finish(&near, &outgoing.send([2])), Ok(1));
 }

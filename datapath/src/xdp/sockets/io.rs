@@ -18,7 +18,7 @@ use super::queue::{LONGEST_FRAME, Queue};
 use super::seats::Seats;
 use super::{Device, Settings, missing_capabilities, refusals};
 use crate::Error;
-use crate::io::{Binding, Burst, Capabilities, Datagram, IoCounters, PacketIo, monotonic_nanos};
+use crate::io::{Binding, Burst, Capabilities, Datagram, IoCounters, PacketIo};
 use crate::udp::{Pool, Receiver};
 
 const ECT_0: u8 = 0b10;
@@ -28,9 +28,12 @@ const MAX_WAITING: usize = 32;
 /// Looking for strays is a system call, so unless one came this recently...
 const STRAYS_LIKELY_NANOS: u64 = 10_000_000;
 /// ...it is done only this often.
-const STRAY_INTERVAL_NANOS: u64 = 20_000;
+const STRAY_INTERVAL_NANOS: u64 = 50_000;
 /// How soon to try again when the NIC did not take all.
 const OWED_RETRY: Duration = Duration::from_micros(100);
+/// A watched socket costs the kernel a wake-up for each packet, whether or not anyone sleeps. An
+/// engine that has taken this many batches without sleeping is spinning, and needs none.
+const BATCHES_TO_STOP_WATCHING: u64 = 64;
 
 struct XdpIo {
     /// Before the keeper, so that they are closed before their seats are given up.
@@ -47,6 +50,8 @@ struct XdpIo {
     strays_sought: u64,
     /// Packets written since the last flush.
     waiting: usize,
+    /// Batches received since the engine last slept.
+    batches_awake: u64,
     counters: IoCounters,
 }
 
@@ -117,6 +122,7 @@ pub(crate) fn open(
             stray_seen: 0,
             strays_sought: 0,
             waiting: 0,
+            batches_awake: 0,
             counters: IoCounters::default(),
         }) as _)
     };
@@ -134,13 +140,23 @@ impl XdpIo {
     #[inline]
     fn update_queues(&mut self) {
         if self.keeper.has_changed() {
+            self.watch();
             self.keeper
                 .exchange(&mut self.queues, |queue| self.counters.dropped += queue.dropped());
         }
     }
 
-    fn receive_strays(&mut self, take: &mut dyn FnMut(Datagram)) -> bool {
-        let now = monotonic_nanos();
+    /// Makes arrivals wake the engine again. Returns whether they will.
+    fn watch(&mut self) -> bool {
+        let is_watched =
+            self.batches_awake < BATCHES_TO_STOP_WATCHING || self.keeper.watch(&self.queues);
+        if is_watched {
+            self.batches_awake = 0;
+        }
+        is_watched
+    }
+
+    fn receive_strays(&mut self, now: u64, take: &mut dyn FnMut(Datagram)) -> bool {
         let are_likely = now - self.stray_seen < STRAYS_LIKELY_NANOS;
         if !are_likely && now - self.strays_sought < STRAY_INTERVAL_NANOS {
             return false;
@@ -159,9 +175,10 @@ impl PacketIo for XdpIo {
         self.capabilities.clone()
     }
 
-    fn receive(&mut self, take: &mut dyn FnMut(Datagram)) -> bool {
+    fn receive(&mut self, now: u64, take: &mut dyn FnMut(Datagram)) -> bool {
         self.update_queues();
-        let mut has_more = self.receive_strays(take);
+        let mut has_more = self.receive_strays(now, take);
+        let mut has_taken = false;
         for queue in &mut self.queues {
             has_more |= queue.receive(|frame| {
                 let (Some((envelope, bytes)), Some(stamp)) =
@@ -178,7 +195,14 @@ impl PacketIo for XdpIo {
                 }
                 let congested = envelope.traffic_class & 0b11 == CONGESTION_EXPERIENCED;
                 take(Datagram { bytes, from, arrived: u64::from_ne_bytes(*stamp), congested });
+                has_taken = true;
             });
+        }
+        if has_taken {
+            self.batches_awake += 1;
+            if self.batches_awake == BATCHES_TO_STOP_WATCHING {
+                self.keeper.stop_watching(&self.queues);
+            }
         }
         has_more
     }
@@ -233,7 +257,7 @@ impl PacketIo for XdpIo {
         // A stray may be what ends the sleep.
         self.strays_sought = 0;
         self.queues.iter().for_each(Queue::wake_receiver);
-        self.queues.iter().any(Queue::is_owed).then_some(OWED_RETRY)
+        (!self.watch() || self.queues.iter().any(Queue::is_owed)).then_some(OWED_RETRY)
     }
 
     fn counters(&self) -> IoCounters {

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags};
 use nix::sys::eventfd::{EfdFlags, EventFd};
@@ -70,7 +71,7 @@ impl Keeper {
             keeper_bell: bell()?,
             arrivals: Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC)?,
         });
-        shared.arrivals.add(&shared.engine_bell, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
+        shared.watch(&shared.engine_bell)?;
         let (theirs, (report, ready)) = (shared.clone(), mpsc::channel());
         let thread = thread::Builder::new().name("spraynet-xdp".to_owned());
         let thread = Some(thread.spawn(move || duty.run(&theirs, report))?);
@@ -85,6 +86,16 @@ impl Keeper {
     /// Readable when a packet has arrived, or [`has_changed`](Self::has_changed).
     pub(super) fn descriptor(&self) -> RawFd {
         self.shared.arrivals.0.as_raw_fd()
+    }
+
+    /// Takes `queues` out of [`descriptor`](Self::descriptor).
+    pub(super) fn stop_watching(&self, queues: &[Queue]) {
+        queues.iter().for_each(|queue| _ = self.shared.arrivals.delete(queue));
+    }
+
+    /// Puts them back, and returns whether the kernel took them all.
+    pub(super) fn watch(&self, queues: &[Queue]) -> bool {
+        queues.iter().all(|queue| matches!(self.shared.watch(queue), Ok(()) | Err(Errno::EEXIST)))
     }
 
     #[inline]
@@ -205,12 +216,16 @@ impl Duty {
         }
         let steered = self.program.steering.steer(number, self.filter, queue.as_fd().as_raw_fd());
         steered.map_err(io::Error::other)?;
-        shared.arrivals.add(&queue, EpollEvent::new(EpollFlags::EPOLLIN, 0))?;
+        shared.watch(&queue)?;
         Ok(queue)
     }
 }
 
 impl Shared {
+    fn watch(&self, source: impl AsFd) -> nix::Result<()> {
+        self.arrivals.add(source, EpollEvent::new(EpollFlags::EPOLLIN, 0))
+    }
+
     /// To be called with the desk locked.
     fn announce(&self) {
         self.has_changed.store(true, SeqCst);

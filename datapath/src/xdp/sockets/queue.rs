@@ -109,15 +109,16 @@ impl Queue {
         // SAFETY: the frames are ours from here until they are refilled.
         let count = unsafe { self.arrivals.consume(&mut self.batch[..]) };
         let frames = &self.batch[..count];
+        let Some(last) = frames.last() else { return false };
+        // SAFETY: as above.
+        warm_next(unsafe { self.memory.data(last) }.contents());
         for frame in frames {
             // SAFETY: as above.
             take(unsafe { self.memory.data(frame) }.contents());
         }
         // SAFETY: `take` cannot have kept them.
         unsafe { self.refills.produce(frames) };
-        if count > 0 {
-            self.wake_receiver();
-        }
+        self.wake_receiver();
         count == BATCH
     }
 
@@ -194,6 +195,20 @@ impl AsFd for Queue {
         // SAFETY: the socket is open for as long as its rings exist.
         unsafe { BorrowedFd::borrow_raw(self.arrivals.fd().as_raw_fd()) }
     }
+}
+
+/// Frames are filled in the order of their addresses, and each comes round too seldom to stay in
+/// the caches and the TLB. So the start of the one after `frame` is fetched before it is needed.
+#[inline]
+fn warm_next(frame: &[u8]) {
+    #[cfg(target_arch = "x86_64")]
+    for line in 0..4 {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        let start = frame.as_ptr().wrapping_add(FRAME as usize + 64 * line);
+        // SAFETY: a prefetch is only a hint, at any address.
+        unsafe { _mm_prefetch(start.cast(), _MM_HINT_T1) };
+    }
+    let _ = frame;
 }
 
 fn cause(error: impl Error) -> io::Error {
