@@ -45,6 +45,8 @@ pub(crate) struct Net {
 
 // SAFETY: the table is constant, and the rest is only passed on.
 unsafe impl Sync for Net {}
+// SAFETY: as above.
+unsafe impl Send for Net {}
 
 /// Evaluates one expression, or one for each version, on the table.
 macro_rules! on {

@@ -1,5 +1,6 @@
 //! What the harness knows of its own process, and how it reaches its peer and the test.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::mem::ManuallyDrop;
@@ -53,6 +54,13 @@ pub(crate) fn until<T, E>(mut attempt: impl FnMut() -> Result<Option<T>, E>) -> 
 /// The open descriptors.
 pub(crate) fn descriptors() -> usize {
     fs::read_dir("/proc/self/fd").unwrap().count()
+}
+
+/// The open sockets, each by a name that is never given again.
+pub(crate) fn sockets() -> BTreeSet<String> {
+    let entries = fs::read_dir("/proc/self/fd").unwrap().flatten();
+    let names = entries.filter_map(|it| Some(fs::read_link(it.path()).ok()?.to_str()?.to_owned()));
+    names.filter(|name| name.starts_with("socket:")).collect()
 }
 
 /// The threads that can still run. The kernel lists one for a moment after it was joined.

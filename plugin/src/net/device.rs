@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use spraynet_datapath::{Engine, Interface, Io, Settings};
 use spraynet_transport::Registry;
@@ -100,20 +101,34 @@ impl Device {
             over_udp.io = Io::Udp;
             return self.open_engines(&over_udp).map(drop);
         }
-        let mut state = lock(&self.state);
-        self.open(&mut state)?;
+        self.open(&mut lock(&self.state))?;
         // Attaching an XDP program may reset the NIC, so it waits for its first user.
         if self.io() != Io::Xdp {
-            state.close_if_unused();
+            self.close_if_unused();
         }
         Ok(())
     }
 
     /// Whether the engines stay open while nothing uses them.
     pub(super) fn keep(&self, kept: bool) {
-        let mut state = lock(&self.state);
-        state.kept = kept;
-        state.close_if_unused();
+        lock(&self.state).kept = kept;
+    }
+
+    /// Waits for closed connections to say goodbye, which takes seconds if a peer is dead. The lock
+    /// is free meanwhile, and whoever takes a lease gets the same engines and ends the wait.
+    pub(super) fn close_if_unused(&self) {
+        loop {
+            let mut state = lock(&self.state);
+            if state.kept || state.leases.iter().any(|leases| *leases != [0; 2]) {
+                return;
+            }
+            if !state.engines.iter().any(Engine::is_closing) {
+                state.meter = None;
+                return state.engines.clear();
+            }
+            drop(state);
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// The engines that are open now.
@@ -159,16 +174,6 @@ impl Device {
     }
 }
 
-impl State {
-    /// Waits for closed connections to say goodbye.
-    fn close_if_unused(&mut self) {
-        if !self.kept && self.leases.iter().all(|leases| *leases == [0; 2]) {
-            self.meter = None;
-            self.engines.clear();
-        }
-    }
-}
-
 /// A listener's or a connection's claim on one engine. It must be dropped after them.
 pub(super) struct Lease {
     device: Arc<Device>,
@@ -199,8 +204,7 @@ impl Clone for Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut state = lock(&self.device.state);
-        state.leases[self.engine][self.direction as usize] -= 1;
-        state.close_if_unused();
+        lock(&self.device.state).leases[self.engine][self.direction as usize] -= 1;
+        self.device.close_if_unused();
     }
 }

@@ -35,6 +35,8 @@ struct Plugin {
     devices: Vec<Arc<Device>>,
     contexts: BTreeSet<Context>,
     last_context: Context,
+    /// Calls of `finalize` that wait for the devices to close.
+    finalizing: usize,
     /// By listener, whose address is unique. So it does not matter where NCCL keeps the handle.
     handshakes: HashMap<Address, Handshake>,
     listeners: Vec<Weak<ListenComm>>,
@@ -69,6 +71,8 @@ fn init(abi: u32, has_finalize: bool, registry: fn() -> Registry) -> Result<Cont
     if !has_finalize {
         return Ok(0);
     }
+    // A `finalize` on another thread may have just let them go.
+    plugin.devices.iter().for_each(|device| device.keep(true));
     plugin.last_context += 1;
     let context = plugin.last_context;
     plugin.contexts.insert(context);
@@ -83,11 +87,22 @@ fn finalize(context: Context) {
         return;
     }
     plugin.handshakes.retain(|_, handshake| handshake.context != context);
-    if plugin.contexts.is_empty() {
-        plugin.handshakes.clear();
-        plugin.listeners.drain(..).filter_map(|it| it.upgrade()).for_each(|it| it.shut());
-        plugin.comms.drain(..).filter_map(|it| it.upgrade()).for_each(|it| it.shut());
-        plugin.devices.drain(..).for_each(|device| device.keep(false));
+    if !plugin.contexts.is_empty() {
+        return;
+    }
+    plugin.handshakes.clear();
+    plugin.listeners.drain(..).filter_map(|it| it.upgrade()).for_each(|it| it.shut());
+    plugin.comms.drain(..).filter_map(|it| it.upgrade()).for_each(|it| it.shut());
+    let devices = plugin.devices.clone();
+    devices.iter().for_each(|device| device.keep(false));
+    plugin.finalizing += 1;
+    // A dead peer makes this slow, and another communicator may begin meanwhile.
+    drop(plugin);
+    devices.iter().for_each(|device| device.close_if_unused());
+    let mut plugin = lock(&PLUGIN);
+    plugin.finalizing -= 1;
+    if plugin.is_idle() {
+        plugin.devices.clear();
     }
 }
 
@@ -175,6 +190,7 @@ fn linger_while(is_busy: impl Fn() -> bool) {
 impl Plugin {
     fn is_idle(&self) -> bool {
         self.contexts.is_empty()
+            && self.finalizing == 0
             && self.handshakes.is_empty()
             && self.listeners.iter().all(|listener| listener.strong_count() == 0)
             && self.comms.iter().all(|comm| comm.strong_count() == 0)

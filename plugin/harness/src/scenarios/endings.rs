@@ -1,13 +1,14 @@
 //! Closing, exiting, aborting and dying.
 
 use std::ffi::c_int;
+use std::time::Duration;
 
 use super::messages::exchange;
 use super::with_comms;
 use crate::comm::{Comm, SLOT_BYTES, connect_both, pattern};
 use crate::nccl::{Net, REMOTE_ERROR};
 use crate::process::{
-    descriptors, meet, note, on_thread, swap, threads, until, wait_for_peer_to_exit,
+    descriptors, meet, note, on_thread, sockets, swap, threads, until, wait_for_peer_to_exit,
 };
 
 /// Rank 0 has sent, closed, unloaded and exited before rank 1 so much as accepts.
@@ -127,6 +128,36 @@ pub(super) fn killed(rank: usize, out: &Comm, into: &Comm) {
     wait_for_peer_to_exit();
     let send = out.send(0, b"anyone?");
     assert_eq!((into.wait(receive), out.wait(send)), (Err(REMOTE_ERROR), Err(REMOTE_ERROR)));
+}
+
+/// Rank 1 dies, so the goodbye of rank 0 gets no answer. A communicator that begins meanwhile gets
+/// the engine that is still open, and does not wait for a new one.
+pub(super) fn begin_while_closing(rank: usize) {
+    let net = Net::open().unwrap();
+    let (out, into) = connect_both(&net, 0);
+    meet();
+    if rank == 1 {
+        // SAFETY: it touches no memory.
+        unsafe { libc::raise(libc::SIGKILL) };
+    }
+    wait_for_peer_to_exit();
+    let before = sockets();
+    out.close();
+    into.free_buffer();
+    let into = into.object;
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            net.close_comm(into, false);
+            net.close();
+        });
+        std::thread::sleep(Duration::from_millis(20));
+        let second = Net::open().unwrap();
+        let (listener, _) = second.listen(0).unwrap();
+        assert_eq!(sockets(), before);
+        second.close_listener(listener);
+        second.close();
+    });
+    assert_eq!(threads(), 1);
 }
 
 /// Load, use and unload, a hundred times. It notes whether an XDP program is attached in the

@@ -28,6 +28,7 @@ pub(crate) fn run(scenario: &str, rank: usize) {
         "abort" => endings::abort(rank),
         "abort-while-connecting" => endings::abort_while_connecting(),
         "killed" => with_comms(rank, endings::killed),
+        "begin-while-closing" => endings::begin_while_closing(rank),
         "rounds" => endings::rounds(),
         _ => panic!("no scenario is called {scenario}"),
     }

@@ -116,6 +116,15 @@ fn a_killed_peer_gives_a_remote_error() {
 }
 
 #[test]
+fn a_goodbye_to_a_dead_peer_holds_up_no_other_communicator() {
+    // Goodbyes are repeated at intervals that grow from `min_rto`.
+    let rank = Rank::new().config("transport = { min_rto = '250ms', peer_timeout = '2s' }");
+    for abi in ABIS {
+        run([&rank, &rank.clone().expect_killed()], abi, "begin-while-closing");
+    }
+}
+
+#[test]
 fn a_hundred_rounds_leak_no_thread_or_descriptor() {
     for log in Rank::new().config("datapath.engines = 2").passes("rounds") {
         log.has_no_warning();

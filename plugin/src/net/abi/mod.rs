@@ -71,7 +71,22 @@ fn null_argument() -> Failure {
     Failure::misuse("NCCL passed a null pointer")
 }
 
+/// Fields that follow one another in every version's properties. All have four bytes, so nesting
+/// them adds no padding.
+#[repr(C)]
+struct Limits {
+    speed: c_int,
+    port: c_int,
+    latency: f32,
+    max_comms: c_int,
+    max_recvs: c_int,
+}
+
 impl Properties {
+    fn limits(&self) -> Limits {
+        Limits { speed: self.megabits, port: 0, latency: 0.0, max_comms: MAX_COMMS, max_recvs: 1 }
+    }
+
     fn pci_path(&self) -> *const c_char {
         self.pci_path.map_or(null(), CStr::as_ptr)
     }
@@ -102,7 +117,13 @@ extern "C" fn accept(listener: Option<&ListenComm>, comm: Out<*const Comm>) -> C
 }
 
 /// Nothing needs pinning. The name only tells `deregister` which requests use the buffer.
-fn register(kind: c_int, region: Out<*mut c_void>) -> Code {
+extern "C" fn register<Size>(
+    _comm: *const Comm,
+    _data: *mut u8,
+    _size: Size,
+    kind: c_int,
+    region: Out<*mut c_void>,
+) -> Code {
     static NEXT: AtomicUsize = AtomicUsize::new(1);
     guard(|| match kind {
         HOST_MEMORY => region.set(without_provenance_mut(NEXT.fetch_add(1, Relaxed))),

@@ -5,8 +5,8 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use super::{
-    Absent, Code, Comm, Context, Direction, HOST_MEMORY, Handle, ListenComm, MAX_COMMS,
-    MAX_MESSAGE, NAME, Out, Policies, RequestId, guard,
+    Absent, Code, Comm, Context, Direction, HOST_MEMORY, Handle, Limits, ListenComm, MAX_MESSAGE,
+    NAME, Out, Policies, RequestId, guard,
 };
 use crate::log::{self, Logger};
 use crate::net;
@@ -22,11 +22,7 @@ struct Properties {
     ptr_support: c_int,
     reg_is_global: c_int,
     force_flush: c_int,
-    speed: c_int,
-    port: c_int,
-    latency: f32,
-    max_comms: c_int,
-    max_recvs: c_int,
+    limits: Limits,
     net_device_type: c_int,
     net_device_version: c_int,
     fused_count: c_int,
@@ -78,7 +74,7 @@ impl Table {
             listen,
             connect,
             accept,
-            reg_mr,
+            reg_mr: super::register,
             reg_mr_dma_buf: None,
             dereg_mr: super::deregister,
             isend,
@@ -129,11 +125,7 @@ extern "C" fn get_properties(device: c_int, properties: Out<Properties>) -> Code
             ptr_support: HOST_MEMORY,
             reg_is_global: 0,
             force_flush: 0,
-            speed: known.megabits,
-            port: 0,
-            latency: 0.0,
-            max_comms: MAX_COMMS,
-            max_recvs: 1,
+            limits: known.limits(),
             net_device_type: 0,
             net_device_version: 0,
             fused_count: 1,
@@ -170,16 +162,6 @@ extern "C" fn accept(
     _offload: Unused,
 ) -> Code {
     super::accept(listener, comm)
-}
-
-extern "C" fn reg_mr(
-    _comm: *const Comm,
-    _data: *mut u8,
-    _size: usize,
-    kind: c_int,
-    region: Out<*mut c_void>,
-) -> Code {
-    super::register(kind, region)
 }
 
 unsafe extern "C" fn isend(

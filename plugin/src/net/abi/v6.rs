@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use super::{
-    Absent, Code, Comm, Direction, HOST_MEMORY, Handle, ListenComm, MAX_COMMS, NAME, Out, Policies,
+    Absent, Code, Comm, Direction, HOST_MEMORY, Handle, Limits, ListenComm, NAME, Out, Policies,
     RequestId, guard,
 };
 use crate::log::{self, Logger};
@@ -16,11 +16,7 @@ struct Properties {
     pci_path: *const c_char,
     guid: u64,
     ptr_support: c_int,
-    speed: c_int,
-    port: c_int,
-    latency: f32,
-    max_comms: c_int,
-    max_recvs: c_int,
+    limits: Limits,
 }
 
 /// `ncclNet_v6_t`.
@@ -60,7 +56,7 @@ impl Table {
             listen: super::listen,
             connect,
             accept: super::accept,
-            reg_mr,
+            reg_mr: super::register,
             reg_mr_dma_buf: None,
             dereg_mr: super::deregister,
             isend,
@@ -90,27 +86,13 @@ extern "C" fn get_properties(device: c_int, properties: Out<Properties>) -> Code
             pci_path: known.pci_path(),
             guid: device as u64,
             ptr_support: HOST_MEMORY,
-            speed: known.megabits,
-            port: 0,
-            latency: 0.0,
-            max_comms: MAX_COMMS,
-            max_recvs: 1,
+            limits: known.limits(),
         })
     })
 }
 
 extern "C" fn connect(device: c_int, handle: Option<&Handle>, comm: Out<*const Comm>) -> Code {
     super::connect(0, device, handle, comm)
-}
-
-extern "C" fn reg_mr(
-    _comm: *const Comm,
-    _data: *mut u8,
-    _size: c_int,
-    kind: c_int,
-    region: Out<*mut c_void>,
-) -> Code {
-    super::register(kind, region)
 }
 
 unsafe extern "C" fn isend(
