@@ -8,7 +8,8 @@ use spraynet_datapath::Interface;
 use spraynet_datapath::xdp::Bare;
 use spraynet_tests::Pair;
 
-use crate::{Bench, PINGPONG_TIME, RECEIVER, SENDER, SMALL_MESSAGE, STREAM_TIME, Sample, WARMUP};
+use crate::rounds::Sample;
+use crate::{Bench, PINGPONG_TIME, RECEIVER, SENDER, SMALL_MESSAGE, STREAM_TIME, WARMUP};
 
 fn gbps(bytes: u64, time: Duration) -> f64 {
     bytes as f64 * 8e-9 / time.as_secs_f64()

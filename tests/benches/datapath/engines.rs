@@ -8,7 +8,8 @@ use serde_json::Value;
 use spraynet_datapath::{Engine, Io};
 use spraynet_tests::{Finished, Pair, binary};
 
-use crate::{Bench, PINGPONG_TIME, RECEIVER, SENDER, SMALL_MESSAGE, STREAM_TIME, Sample, WARMUP};
+use crate::rounds::Sample;
+use crate::{Bench, PINGPONG_TIME, RECEIVER, SENDER, SMALL_MESSAGE, STREAM_TIME, WARMUP};
 
 const IDLE_TIME: Duration = Duration::from_secs(2);
 
@@ -21,8 +22,7 @@ pub(crate) fn perf(bench: &Bench, io: Io, flags: &str) -> Value {
     };
     let (host, warmup) = (Pair::IPV4[RECEIVER], WARMUP.as_millis());
     let flags = format!("--client {host} --io {io} --warmup {warmup}ms --json {flags}");
-    let given = std::env::args().skip(1).filter(|flag| flag != "--bench");
-    let flags = given.fold(flags, |flags, flag| flags + " " + &flag);
+    let flags = bench.flags.iter().fold(flags, |flags, flag| flags + " " + flag);
     let mut server = bench.on(RECEIVER, || run("--server --once".to_owned()));
     let client = Finished::from(bench.on(SENDER, || run(flags)).wait_with_output().unwrap());
     server.kill().and_then(|()| server.wait()).unwrap();

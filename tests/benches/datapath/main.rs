@@ -1,24 +1,26 @@
 //! The datapaths beside the kernel's TCP and bare AF_XDP, on one veth pair. `docs/perf.md` gives the
 //! method. It needs root and two cores:
 //!
-//!     cargo bench -p spraynet-tests --features xdp --bench datapath [-- FLAGS OF PERF]
+//!     cargo bench -p spraynet-tests --features xdp --bench datapath [-- [PART]... [FLAGS OF PERF]]
 
 mod baselines;
 mod engines;
 mod paths;
+mod rounds;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
+use rounds::{Series, in_turns};
 use spraynet_datapath::Io;
 use spraynet_tests::Pair;
 
-const REPEATS: usize = 5;
-const STREAM_TIME: Duration = Duration::from_millis(800);
-const PINGPONG_TIME: Duration = Duration::from_millis(300);
-const WARMUP: Duration = Duration::from_millis(150);
+const ROUNDS: usize = 19;
+const STREAM_TIME: Duration = Duration::from_millis(300);
+const PINGPONG_TIME: Duration = Duration::from_millis(100);
+const WARMUP: Duration = Duration::from_millis(50);
 const SMALL_MESSAGE: usize = 64;
 const MTU: u32 = 1500;
 const SENDER: usize = 0;
@@ -28,6 +30,8 @@ const RECEIVER: usize = 1;
 struct Bench {
     pair: Pair,
     cores: [usize; 2],
+    /// Passed on to `spraynet perf`.
+    flags: Vec<String>,
 }
 
 impl Bench {
@@ -54,67 +58,94 @@ impl Bench {
     }
 }
 
-/// A figure, and what ran to give it.
-type Sample = (f64, String);
-type Case = fn(&Bench) -> Sample;
+/// Measures, prints, and returns whether its targets are met.
+type Part = fn(&Bench) -> bool;
 
-const CASES: [(&str, Case); 8] = [
-    ("stream, Gb/s", |bench| baselines::tcp_stream(bench, 128 << 10)),
-    ("stream, Gb/s", |bench| baselines::tcp_stream(bench, 1 << 20)),
-    ("stream, Gb/s", |bench| engines::stream(bench, Io::Udp)),
-    ("stream, Gb/s", baselines::bare_xdp_stream),
-    ("stream, Gb/s", |bench| engines::stream(bench, Io::Xdp)),
-    ("round trip, µs", baselines::tcp_round_trip),
-    ("round trip, µs", |bench| engines::round_trip(bench, Io::Udp)),
-    ("round trip, µs", |bench| engines::round_trip(bench, Io::Xdp)),
+const PARTS: [(&str, Part); 5] = [
+    ("udp", udp_stream),
+    ("paths", path_changes),
+    ("xdp", xdp_stream),
+    ("trip", round_trip),
+    ("idle", idle),
 ];
 
 fn main() -> ExitCode {
+    let mut chosen: Vec<_> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
+    let flags = chosen.split_off(chosen.iter().take_while(|it| !it.starts_with('-')).count());
+    let names = PARTS.map(|(name, _)| name);
+    if let Some(unknown) = chosen.iter().find(|it| !names.contains(&it.as_str())) {
+        eprintln!("There is no part `{unknown}`. The parts are {}.", names.join(", "));
+        return ExitCode::from(2);
+    }
     let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap();
     let cores: Vec<_> = (0..CpuSet::count()).filter(|&it| allowed.is_set(it).unwrap()).collect();
     let (Some(pair), &[first, second, ..]) = (Pair::new(1, MTU), cores.as_slice()) else {
         eprintln!("This benchmark needs root and two cores.");
         return ExitCode::from(2);
     };
-    let bench = Bench { pair, cores: [first, second] };
+    let bench = Bench { pair, cores: [first, second], flags };
     spraynet_tests::binary();
 
-    let repeats = [(); REPEATS].map(|()| CASES.map(|(_, case)| case(&bench)));
-    println!("{:<15} {:>7} {:>7} {:>7}", "", "median", "least", "most");
-    let [tcp_small, tcp_large, udp, bare, xdp, tcp_trip, udp_trip, xdp_trip] =
-        std::array::from_fn(|case| {
-            let mut samples = repeats.each_ref().map(|samples| &samples[case]);
-            samples.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let [(least, _), .., (most, _)] = samples;
-            let (median, what) = samples[REPEATS / 2];
-            println!("{:<15} {median:7.2} {least:7.2} {most:7.2}  {what}", CASES[case].0);
-            *median
-        });
+    let mut are_met = true;
+    for (name, part) in PARTS {
+        if chosen.is_empty() || chosen.iter().any(|it| it == name) {
+            are_met &= part(&bench);
+            println!();
+        }
+    }
+    if are_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
 
-    let runs = paths::runs(&bench);
+fn udp_stream(bench: &Bench) -> bool {
+    let [small, udp, large] = in_turns(
+        "Stream, Gb/s",
+        [&|| baselines::tcp_stream(bench, 128 << 10), &|| engines::stream(bench, Io::Udp), &|| {
+            baselines::tcp_stream(bench, 1 << 20)
+        }],
+    );
+    let [slower, faster] =
+        if small.median() < large.median() { [&small, &large] } else { [&large, &small] };
+    ratio("UDP stream / the slower TCP", udp.over(slower), Any);
+    ratio("UDP stream / the faster TCP", udp.over(faster), AtLeast(0.8))
+}
+
+fn path_changes(bench: &Bench) -> bool {
+    let runs = paths::runs(bench);
     println!(
-        "\nOn the wire, {} MB of the UDP stream came from {} source ports, and changed port {} times.",
+        "On the wire, {} MB of the UDP stream came from {} source ports, and changed port {} times.",
         runs.bytes / 1_000_000,
         runs.ports,
         runs.count - 1,
     );
-    let [udp_idle, xdp_idle] = [Io::Udp, Io::Xdp].map(|io| 100.0 * engines::idle_cores(&bench, io));
+    let mean = runs.bytes as f64 / runs.count as f64 / 1024.0;
+    figure("KiB in a row on one path, mean", mean, AtMost(64.0))
+        & figure("KiB in a row on one path, p99", runs.p99 as f64 / 1024.0, AtMost(64.0))
+        & figure("KiB in a row on one path, most", runs.longest as f64 / 1024.0, Any)
+}
 
-    println!();
-    let mean_run = runs.bytes as f64 / runs.count as f64 / 1024.0;
-    let met = [
-        figure("UDP stream / the faster TCP", udp / tcp_small.max(tcp_large), AtLeast(0.8)),
-        figure("UDP stream / TCP with 128 KiB", udp / tcp_small, Any),
-        figure("KiB in a row on one path, mean", mean_run, AtMost(64.0)),
-        figure("KiB in a row on one path, p99", runs.p99 as f64 / 1024.0, AtMost(64.0)),
-        figure("KiB in a row on one path, most", runs.longest as f64 / 1024.0, Any),
-        figure("AF_XDP stream / bare AF_XDP", xdp / bare, AtLeast(0.7)),
-        figure("AF_XDP round trip / TCP's", xdp_trip / tcp_trip, Below(1.0)),
-        figure("UDP round trip / TCP's", udp_trip / tcp_trip, Any),
-        figure("two idle UDP ends, % of a core", udp_idle, Below(1.0)),
-        figure("two idle AF_XDP ends, % of a core", xdp_idle, Below(1.0)),
-    ];
-    if met.contains(&false) { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+fn xdp_stream(bench: &Bench) -> bool {
+    let [bare, xdp] = in_turns(
+        "Stream, Gb/s",
+        [&|| baselines::bare_xdp_stream(bench), &|| engines::stream(bench, Io::Xdp)],
+    );
+    ratio("AF_XDP stream / bare AF_XDP", xdp.over(&bare), AtLeast(0.7))
+}
+
+fn round_trip(bench: &Bench) -> bool {
+    let [udp, tcp, xdp] = in_turns(
+        "Round trip, µs",
+        [&|| engines::round_trip(bench, Io::Udp), &|| baselines::tcp_round_trip(bench), &|| {
+            engines::round_trip(bench, Io::Xdp)
+        }],
+    );
+    ratio("UDP round trip / TCP's", udp.over(&tcp), Any);
+    ratio("AF_XDP round trip / TCP's", xdp.over(&tcp), Below(1.0))
+}
+
+fn idle(bench: &Bench) -> bool {
+    let percent = |io| 100.0 * engines::idle_cores(bench, io);
+    figure("two idle UDP ends, % of a core", percent(Io::Udp), Below(1.0))
+        & figure("two idle AF_XDP ends, % of a core", percent(Io::Xdp), Below(1.0))
 }
 
 use Target::*;
@@ -126,17 +157,29 @@ enum Target {
     Any,
 }
 
-/// Prints a figure, and returns whether it meets its target.
+impl Target {
+    /// Ends a line with the verdict, and returns whether `value` meets the target.
+    fn judge(self, value: f64) -> bool {
+        let (words, limit, is_met) = match self {
+            AtLeast(limit) => ("at least", limit, value >= limit),
+            AtMost(limit) => ("at most", limit, value <= limit),
+            Below(limit) => ("below", limit, value < limit),
+            Any => {
+                println!();
+                return true;
+            }
+        };
+        println!("  {words} {limit}: {}", if is_met { "met" } else { "MISSED" });
+        is_met
+    }
+}
+
 fn figure(name: &str, value: f64, target: Target) -> bool {
-    let (words, limit, is_met) = match target {
-        AtLeast(limit) => ("at least", limit, value >= limit),
-        AtMost(limit) => ("at most", limit, value <= limit),
-        Below(limit) => ("below", limit, value < limit),
-        Any => {
-            println!("{name:<34} {value:7.3}");
-            return true;
-        }
-    };
-    println!("{name:<34} {value:7.3}  {words} {limit}: {}", if is_met { "met" } else { "MISSED" });
-    is_met
+    print!("{name:<34} {value:7.2}");
+    target.judge(value)
+}
+
+fn ratio(name: &str, ratios: Series, target: Target) -> bool {
+    print!("{name:<34} {ratios}");
+    target.judge(ratios.median())
 }
