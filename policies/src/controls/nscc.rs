@@ -177,7 +177,8 @@ impl Nscc {
 
 impl CongestionControl for Nscc {
     fn limit(&self) -> Limit {
-        Limit::window(self.window as u64)
+        // This runs for every packet, and the processor converts only to signed integers.
+        Limit::window(self.window as i64 as u64)
     }
 
     fn on_feedback(&mut self, cx: &mut Context, feedback: &Feedback) {
