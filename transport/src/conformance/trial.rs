@@ -65,6 +65,7 @@ pub(super) fn all() -> impl Iterator<Item = Trial> {
         jitter: Duration::from_millis(1),
         send_bytes: 64_000,
         receive_bytes: Some(1 << 20),
+        ..Hosts::IDEAL
     };
     let (slow, long) = (Rate::from_bps(100_000_000), Duration::from_millis(4));
     let [dead, dark, gone] = [Mishap::DeadPaths, Mishap::Blackout, Mishap::Departure].map(Some);
