@@ -229,7 +229,10 @@ impl Fabric {
     /// The chance that a packet that leaves through `port` is lost, faults aside.
     pub fn loss(&self, port: &Port) -> f64 {
         let is_last_link = port.peer < self.topology.hosts();
-        either(if is_last_link { self.switching.path_loss } else { 0.0 }, 0.0)
+        either(
+            if is_last_link { self.switching.path_loss } else { 0.0 },
+            self.topology.link_loss(port.link),
+        )
     }
 
     /// The latency of the shortest link.

@@ -146,18 +146,10 @@ impl Wire {
         self.byte_time.saturating_mul(bytes.into()).div_ceil(1 << FRACTION_BITS)
     }
 
-    /// The share of its rate that a fault has left it, as of the last frame, if that is not all.
-    #[inline]
-    pub(crate) fn share_left(&self) -> Option<f64> {
-        let trouble = self.trouble.as_ref()?;
-        let rate = trouble.now.rate.filter(|&rate| rate < trouble.healthy_rate)?;
-        Some(rate.bps() as f64 / trouble.healthy_rate.bps() as f64)
-    }
-
-    /// The rate that a fault gives a frame that begins at `now`.
-    pub(crate) fn degraded_rate(&mut self, now: Time) -> Option<Rate> {
-        self.follow_timeline(now);
-        self.trouble.as_ref()?.now.rate
+    /// The rate that a fault gives it at `now`.
+    pub(crate) fn degraded_rate(&self, now: Time) -> Option<Rate> {
+        let Trouble { now: known, timeline, .. } = self.trouble.as_deref()?;
+        if now < known.until { known.rate } else { timeline.at(now).rate }
     }
 
     #[inline]

@@ -25,6 +25,8 @@ pub(super) const EXAMPLES: &[Example] = examples![
     "uccl",
     "poisson",
     "shared-fabric",
+    "switch-routing",
+    "lossless",
     "real-packets"
 ];
 

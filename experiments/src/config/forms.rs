@@ -45,7 +45,11 @@ pub(crate) static FABRIC: Forms = Forms {
             keys: "hosts links rate uplink_rate latency switch_latency",
         },
     ],
-    file: Form { kind: None, summary: "A topology in htsim's .topo format.", keys: "" },
+    file: Form {
+        kind: None,
+        summary: "An edge list, or a topology of htsim, ns-3 or SimAI.",
+        keys: "",
+    },
 };
 
 pub(crate) static WORKLOAD: Forms = Forms {

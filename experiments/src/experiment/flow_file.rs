@@ -38,7 +38,7 @@ impl Draft<'_> {
 impl Ns3File {
     /// A node id names a host of the fabric, and host `n` stands for rank `n` of the job's `ranks`.
     pub(super) fn schedule(&self, topology: &Topology, ranks: u32) -> Result<Schedule, Problem> {
-        let rank_of = |node| match Some(node).filter(|&node| node < topology.hosts()) {
+        let rank_of = |node| match topology.host_with_file_id(node) {
             Some(rank) if rank < ranks => Ok(rank),
             Some(_) => Err(format!(
                 "a flow names node {node}, but `workload.hosts` has only {ranks} hosts"

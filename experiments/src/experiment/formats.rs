@@ -1,7 +1,9 @@
 //! The kinds of file that spraynet reads, and how each is told by its content.
 
 use spraynet_files::config::Source;
-use spraynet_sim::topology::looks_like_topo;
+use spraynet_sim::topology::{
+    looks_like_edge_list, looks_like_ns3, looks_like_simai, looks_like_topo,
+};
 use spraynet_traces::htsim::looks_like_matrix;
 use spraynet_traces::logs::Tool;
 use spraynet_traces::traffic::{looks_like_cdf, looks_like_flows};
@@ -13,6 +15,9 @@ pub(crate) enum Format {
     Topology,
     NcclTopology,
     NcclGraph,
+    Ns3Topology,
+    SimAiTopology,
+    EdgeList,
     NcclTests,
     Imb,
     UcxPerftest,
@@ -41,6 +46,9 @@ const FORMATS: &[Row] = &[
     (Format::UcxPerftest, "ucx-perftest", "a log of ucx_perftest", None, |text| Tool::UcxPerftest.wrote(text)),
     (Format::Ns3Flows, "ns3-flows", "an ns-3 flow file", WORKLOAD, looks_like_flows),
     (Format::Cdf, "cdf", "a flow-size CDF", Some("workload.cdf"), looks_like_cdf),
+    (Format::Ns3Topology, "ns3-topology", "an ns-3 topology", FABRIC, looks_like_ns3),
+    (Format::SimAiTopology, "simai-topology", "a SimAI topology", FABRIC, looks_like_simai),
+    (Format::EdgeList, "edge-list", "an edge list", FABRIC, looks_like_edge_list),
     (Format::Config, "spraynet-config", "a config", None, |_| true),
 ];
 

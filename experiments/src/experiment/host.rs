@@ -56,6 +56,13 @@ impl Draft<'_> {
         let nics = self.server.as_ref().map_or(topology.nics(), |server| server.nics());
         if nics == topology.nics() {
             return Ok(topology);
+        } else if topology.gpus().is_some() {
+            let cause = format!(
+                "the fabric's servers have {} NICs, and these ranks use {nics}",
+                topology.nics()
+            );
+            let cure = "remove [host], or give it as many ranks and NICs as the file has";
+            return Err(self.tree.blame("host", Problem::new(cause).cure(cure)));
         }
         let ends = topology.hosts();
         Topology::clone(&topology).with_nics(nics).map(Arc::new).ok_or_else(|| {

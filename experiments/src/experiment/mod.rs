@@ -3,6 +3,7 @@
 
 mod collective;
 mod fabric;
+mod fabric_host;
 mod faults;
 mod flow_file;
 mod formats;
@@ -33,6 +34,7 @@ use crate::config::{Config, Sizes, Workload};
 pub(crate) use formats::Format;
 use inputs::{Inputs, Memo};
 pub(crate) use inputs::{LARGEST_INPUT, in_file, warnings_of};
+pub(crate) use topology::read_topology;
 use workload::WorkloadFile;
 
 /// One run, ready to start.
@@ -130,6 +132,7 @@ impl Draft<'_> {
         }
         let asked = |job| self.config.transport_of(job).clone();
         let asked_transports: Vec<_> = self.config.workload.iter().map(asked).collect();
+        self.take_host_from_fabric()?;
         self.read_host()?;
         let files = self.each_job(Self::file)?;
         let topology = self.topology(self.wanted_hosts(&files))?;

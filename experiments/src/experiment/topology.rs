@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use spraynet_files::config::Problem;
+use spraynet_files::config::{Problem, Source};
 use spraynet_sim::topology::{
-    Built, Params, ShapeError, Topology, dumbbell, fat_tree, leaf_spine, parse_topo, rail,
+    Built, Params, ShapeError, Topology, dumbbell, fat_tree, leaf_spine, parse_edge_list,
+    parse_ns3, parse_topo, rail,
 };
 
 use super::Draft;
-use super::inputs::{Format, in_file, warnings_of};
+use super::inputs::{Format, Input, in_file, warnings_of};
 use crate::config::{Fabric, FabricKind};
 
 /// How many idle hosts may be added to give a matrix's number of hosts an even shape.
@@ -20,18 +21,12 @@ pub(super) type Shape = (Arc<Topology>, Params);
 impl Draft<'_> {
     /// A fabric that has no size of its own gets room for `wanted_hosts`, if that is known.
     pub(super) fn topology(&mut self, wanted_hosts: Option<u32>) -> Result<Arc<Topology>, Problem> {
-        let fabric = &mut self.config.fabric;
-        if let Some(path) = &fabric.file {
-            let input = self.shared.inputs.open(&self.tree, path, Format::Topology)?;
-            let (topology, _) = self.shared.topologies.get(input.name.clone(), || {
-                let topology = parse_topo(input.source.text());
-                let topology = topology.map_err(|error| in_file(&input.source, error))?;
-                Ok::<_, Problem>((Arc::new(topology), Params::default()))
-            })?;
+        if let Some((input, topology)) = self.topology_file()? {
             self.warnings.extend(warnings_of(&input.source, topology.warnings()));
-            fabric.file = Some(input.stored_path());
+            self.config.fabric.file = Some(input.stored_path());
             return self.group_nics(topology);
         }
+        let fabric = &mut self.config.fabric;
         let nics = self.server.as_ref().map(|server| server.nics());
         let (kind, given) = (*fabric.kind.get_or_insert_default(), params(fabric, nics));
         let wanted_hosts = wanted_hosts.filter(|_| given.hosts.is_none());
@@ -45,6 +40,31 @@ impl Draft<'_> {
         fill(&mut self.config.fabric, resolved);
         Ok(topology)
     }
+
+    pub(super) fn topology_file(&self) -> Result<Option<(Input, Arc<Topology>)>, Problem> {
+        let Some(path) = &self.config.fabric.file else { return Ok(None) };
+        let input = self.shared.inputs.open(&self.tree, path, Format::Topology)?;
+        let (topology, _) = self.shared.topologies.get(input.name.clone(), || {
+            Ok::<_, Problem>((Arc::new(read_topology(&input.source)?), Params::default()))
+        })?;
+        Ok(Some((input, topology)))
+    }
+}
+
+/// Reads a topology file of any format.
+pub(crate) fn read_topology(source: &Arc<Source>) -> Result<Topology, Problem> {
+    let parse = match Format::of(source) {
+        Format::Topology => parse_topo,
+        Format::Ns3Topology | Format::SimAiTopology => parse_ns3,
+        Format::EdgeList => parse_edge_list,
+        _ => {
+            let forms = "htsim's has lines such as \"Tiers 2\", ns-3's starts with three counts, \
+                         and an edge list has lines such as \"host0 leaf0 100Gbps 1us\"";
+            let problem = Problem::new(format!("`{}` is no topology", source.name()));
+            return Err(problem.at(&source.whole()).note(forms));
+        }
+    };
+    parse(source.text()).map_err(|error| in_file(source, error))
 }
 
 fn build(kind: FabricKind, given: Params, wanted_hosts: Option<u32>) -> Result<Built, ShapeError> {

@@ -95,7 +95,10 @@ fn uplinks_used(links: &[Link]) -> (usize, usize) {
 
 fn tier_name(link: &Link) -> String {
     let [from, to] = [&link.from, &link.to].map(|node| node.trim_end_matches(char::is_numeric));
-    format!("{from} → {to}")
+    match link.uplink_tier {
+        Some(tier) if from.is_empty() || to.is_empty() => format!("tier {tier}"),
+        _ => format!("{from} → {to}"),
+    }
 }
 
 fn cells(record: &Record, link: &Link, bytes: &[u64], bins: usize) -> Vec<u8> {

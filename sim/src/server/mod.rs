@@ -33,7 +33,7 @@ pub type Slot = u32;
 pub(crate) type RouteId = u32;
 
 /// What NCCL plans with where nothing limits a transfer (`LOC_BW` in its `topo.h`).
-const UNLIMITED: Speed = Speed::gigabytes(5000.0);
+pub const UNLIMITED: Speed = Speed::gigabytes(5000.0);
 
 /// A kind of server. Its NICs are those that its ranks use, and only they are wired to the fabric.
 #[derive(Debug)]

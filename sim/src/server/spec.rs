@@ -19,7 +19,7 @@ macro_rules! spec {
 
         impl Spec {
             /// Takes the keys that it lacks from `other`.
-            pub(super) fn or(self, other: Self) -> Self {
+            pub fn or(self, other: Self) -> Self {
                 Self { $($key: self.$key.or(other.$key)),* }
             }
         }

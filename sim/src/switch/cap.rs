@@ -60,7 +60,7 @@ impl Cap {
         let full_at = self.buckets.get(&key, now).unwrap_or(now);
         let wait = (full_at - now).saturating_sub(self.burst);
         let ahead = self.rate.bytes_in(Duration::from_picos(wait));
-        if ahead + u64::from(frame.bytes) > self.limit {
+        if wait > 0 && ahead + u64::from(frame.bytes) > self.limit {
             if !rules.is_trimming {
                 return Verdict::Drop(frame);
             }

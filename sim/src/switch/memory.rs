@@ -1,6 +1,5 @@
 //! How much of a switch's memory one port may take.
 
-use super::OutputPort;
 use crate::{SharedBuffer, Switching};
 
 pub(super) struct Memory {
@@ -20,9 +19,5 @@ impl Memory {
         let Some(SharedBuffer { size, alpha }) = self.shared else { return self.per_port };
         let free = size.0.saturating_sub(self.used);
         self.per_port.min((alpha * free as f64) as u64).min(own + free)
-    }
-
-    pub(super) fn queue_limit(&self, port: &OutputPort) -> u64 {
-        self.limit(port.occupancy())
     }
 }

@@ -1,8 +1,8 @@
 //! A switch.
 //!
 //! A plain one hashes each frame onto one of its shortest paths, and its ports never meet, so each
-//! runs on its own. Anything more (PFC, shared memory, routing by load, caps, telemetry) is done
-//! by a [`Pipeline`], which costs a plain switch one test per round.
+//! runs on its own. Anything more (PFC, shared memory, routing by load, caps, telemetry, a slowed
+//! port) is done by a [`Pipeline`], which costs a plain switch one test per round.
 
 mod cap;
 mod deadlock;

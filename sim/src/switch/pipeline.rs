@@ -19,7 +19,7 @@ use crate::engine::Post;
 use crate::fault::Timeline;
 use crate::frame::{Class, Frame};
 use crate::topology::{NodeId, Port};
-use crate::{Fabric, NEVER, Time, link_index};
+use crate::{Fabric, NEVER, Switching, Time, link_index};
 
 pub(crate) struct Pipeline {
     /// When each listed port begins its next frame.
@@ -28,8 +28,11 @@ pub(crate) struct Pipeline {
     pfc: Option<Pfc>,
     router: Option<Box<dyn Router>>,
     pub(super) cap: Option<Cap>,
-    /// With telemetry, each port's name in a record, and its rate without faults.
-    telemetry: Option<Vec<(u32, Rate)>>,
+    has_telemetry: bool,
+    /// Whether a fault will slow a port whose queue shrinks with its rate.
+    has_slowed_port: bool,
+    /// Each port's name in telemetry, and its rate without faults.
+    links: Vec<(u32, Rate)>,
 }
 
 /// The rest of the switch, and the way out of it.
@@ -51,18 +54,24 @@ impl Pipeline {
     ) -> Option<Box<Self>> {
         let (topology, switching) = (fabric.topology(), fabric.switching());
         let ports = topology.ports(node);
-        let label = |port| (link_index(port) as u32, topology.links()[port.link as usize].rate);
-        let pipeline = Self {
-            departures: BinaryHeap::new(),
-            memory: Memory::new(&switching),
-            pfc: switching.pfc.then(|| Pfc::new(fabric, node, timeline)),
-            router: switching.routing.router(topology, node, rng.derive(0)),
-            cap: switching.flow_cap.map(|rate| Cap::new(fabric, ports.len(), rate, rng.derive(1))),
-            telemetry: has_telemetry.then(|| ports.iter().map(label).collect()),
-        };
-        let Self { pfc, router, cap, .. } = &pipeline;
-        let is_needed = pfc.is_some() || router.is_some() || cap.is_some();
-        (is_needed || has_telemetry || switching.shared.is_some()).then(|| Box::new(pipeline))
+        let rate = |port: &Port| topology.links()[port.link as usize].rate;
+        let is_slowed = |port| timeline(port).rate_range(rate(port)).0 < rate(port);
+        let router = switching.routing.router(topology, node, rng.derive(0));
+        let Switching { pfc, shared, flow_cap, .. } = switching;
+        let features = [pfc, shared.is_some(), router.is_some(), flow_cap.is_some(), has_telemetry];
+        let has_slowed_port = switching.is_shallow() && ports.iter().any(is_slowed);
+        (features.contains(&true) || has_slowed_port).then(|| {
+            Box::new(Self {
+                departures: BinaryHeap::new(),
+                memory: Memory::new(&switching),
+                pfc: pfc.then(|| Pfc::new(fabric, node, &timeline)),
+                router,
+                cap: flow_cap.map(|rate| Cap::new(fabric, ports.len(), rate, rng.derive(1))),
+                has_telemetry,
+                has_slowed_port,
+                links: ports.iter().map(|port| (link_index(port) as u32, rate(port))).collect(),
+            })
+        })
     }
 
     /// As [`Switch::run`](super::Switch::run).
@@ -144,11 +153,23 @@ impl Pipeline {
         if self.pfc.is_some() {
             port.hold(frame, rules);
         } else {
-            let before = port.data_bytes();
-            port.enqueue(frame, self.memory.queue_limit(port), rules, post);
+            let (before, rules) = (port.data_bytes(), self.rules_of(index, port, now, rules));
+            // An empty queue takes any frame, or trimmed headers could keep data out for ever.
+            let limit =
+                self.memory.limit(port.occupancy()).min(rules.buffer).max(frame.bytes.into());
+            port.enqueue(frame, limit, &rules, post);
             self.memory.used = self.memory.used + port.data_bytes() - before;
         }
         self.schedule(index, now, parts);
+    }
+
+    fn rules_of(&self, index: u16, port: &OutputPort, now: Time, rules: &Discipline) -> Discipline {
+        if !self.has_slowed_port {
+            return *rules;
+        }
+        let (_, own) = self.links[usize::from(index)];
+        let slower = port.wire.degraded_rate(now).filter(|&rate| rate < own);
+        slower.map_or(*rules, |rate| rules.slowed(rate.bps() as f64 / own.bps() as f64))
     }
 
     /// Lists a port that has something to send.
@@ -167,7 +188,7 @@ impl Pipeline {
         if let Some(signal) = self.pfc.as_mut().and_then(|pfc| pfc.take_news(index, parts.post)) {
             port.wire.signal(now, signal, parts.post);
         } else if port.wire.free_at <= now
-            && let Some(frame) = port.dequeue(parts.rules)
+            && let Some(frame) = port.dequeue(&self.rules_of(index, port, now, parts.rules))
         {
             if self.pfc.is_none() {
                 self.memory.used -= before - port.data_bytes();
@@ -180,11 +201,8 @@ impl Pipeline {
 
     fn transmit(&mut self, index: u16, mut frame: Frame, now: Time, parts: &mut Parts) {
         let port = &mut parts.ports[usize::from(index)];
-        if let Some(labels) = &self.telemetry
-            && frame.class == Class::Data
-            && frame.parcel.packet.wants_hops()
-        {
-            let (link, rate) = labels[usize::from(index)];
+        if self.has_telemetry && frame.class == Class::Data && frame.parcel.packet.wants_hops() {
+            let (link, rate) = self.links[usize::from(index)];
             let (sent, queue) = (port.wire.bytes_by(now), port.data_bytes());
             let rate = port.wire.degraded_rate(now).unwrap_or(rate);
             frame.parcel.packet.record_hop(Hop::new(

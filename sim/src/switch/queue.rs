@@ -19,11 +19,12 @@ const MAX_CONTROL_LEAD: u64 = 4;
 /// The rules that all ports share.
 #[derive(Clone, Copy)]
 pub(crate) struct Discipline {
-    buffer: u64,
+    pub(super) buffer: u64,
+    /// With this, one frame can wait behind the one that is being sent.
+    two_frames: u64,
     mark_above: u64,
     mark_span: u64,
     pub(super) is_trimming: bool,
-    is_shallow: bool,
     header_bytes: u16,
 }
 
@@ -33,11 +34,23 @@ impl Discipline {
         let switching = fabric.switching();
         Self {
             buffer: switching.buffer.unwrap_or_default().0,
+            two_frames: 2 * fabric.largest_frame(),
             mark_above: switching.ecn.map_or(u64::MAX, |ecn| ecn.min.0),
             mark_span: switching.ecn.map_or(0, |ecn| ecn.max.0 - ecn.min.0),
             is_trimming: switching.queue == QueueKind::Trimming,
-            is_shallow: switching.is_shallow(),
             header_bytes: header_bytes as u16,
+        }
+    }
+
+    /// The rules for a shallow queue whose link has only this `share` of its rate. As in htsim,
+    /// such a queue is sized in time.
+    pub(super) fn slowed(&self, share: f64) -> Self {
+        let scale = |bytes: u64| (bytes as f64 * share) as u64;
+        Self {
+            buffer: scale(self.buffer).max(self.two_frames).min(self.buffer),
+            mark_above: scale(self.mark_above),
+            mark_span: scale(self.mark_span),
+            ..*self
         }
     }
 
@@ -61,12 +74,6 @@ impl Discipline {
             tally.trims += 1;
         }
         frame.class = Class::Control;
-    }
-
-    /// A shallow queue is sized in time, so its buffer and marks shrink with its link's rate.
-    #[inline]
-    fn shrinkage(&self, wire: &Wire) -> Option<f64> {
-        wire.share_left().filter(|_| self.is_shallow)
     }
 
     #[inline]
@@ -232,9 +239,6 @@ impl OutputPort {
         rules: &Discipline,
         post: &mut Post,
     ) {
-        // One frame can always wait behind the one that is being sent.
-        let shrunk = |share| ((limit as f64 * share) as u64).max(2 * u64::from(frame.bytes));
-        let limit = rules.shrinkage(&self.wire).map_or(limit, |share| shrunk(share).min(limit));
         if rules.goes_first(&frame) {
             self.queue_control(frame, rules, post);
         } else if self.has_room(&frame, limit) {
@@ -263,10 +267,7 @@ impl OutputPort {
         self.control_lead = self.control_lead.saturating_sub(frame.bytes.into());
         self.in_service = frame.bytes;
         // On the way out, by the queue left behind, which is the freshest news.
-        let queue = self.data.bytes;
-        let queue =
-            rules.shrinkage(&self.wire).map_or(queue, |share| (queue as f64 / share) as u64);
-        rules.mark(&mut frame, queue, &mut self.rng, &mut self.tally);
+        rules.mark(&mut frame, self.data.bytes, &mut self.rng, &mut self.tally);
         Some(frame)
     }
 

@@ -6,11 +6,11 @@ use super::{Link, Switch, Topology};
 
 /// The most hosts that a fabric may have.
 pub const MAX_HOSTS: u32 = 1 << 20;
-const MAX_SWITCHES: u64 = 1 << 16;
-const MAX_LINKS: u64 = 1 << 22;
+pub(super) const MAX_SWITCHES: u64 = 1 << 16;
+pub(super) const MAX_LINKS: u64 = 1 << 22;
 pub(super) const MAX_PORTS: u32 = 1 << 14;
 /// Every switch has a route to every leaf.
-const MAX_ROUTES: u64 = 1 << 29;
+pub(super) const MAX_ROUTES: u64 = 1 << 29;
 pub(super) const MAX_LATENCY: Duration = Duration::from_secs(1);
 
 /// Why the parameters of a builder make no fabric. It displays as its message.
@@ -129,7 +129,12 @@ pub(super) fn check_ports(key: &'static str, switch: &str, ports: u64) -> Result
     check_total(key, &format!("ports on a {switch}"), ports, MAX_PORTS.into())
 }
 
-fn check_total(key: &'static str, what: &str, count: u64, limit: u64) -> Result<(), ShapeError> {
+pub(super) fn check_total(
+    key: &'static str,
+    what: &str,
+    count: u64,
+    limit: u64,
+) -> Result<(), ShapeError> {
     if count <= limit {
         return Ok(());
     }

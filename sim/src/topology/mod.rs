@@ -1,10 +1,11 @@
-//! The graph of a fabric: its builders, its file reader, its names and its routes.
+//! The graph of a fabric: its builders, its file readers, its names and its routes.
 //!
 //! Nodes are numbered hosts first, then switches tier by tier. Each host has one link, and link `h`
 //! is that of host `h`. Where servers have several NICs, each NIC is such a host: see [`servers`].
 
 mod builders;
 mod clos;
+mod graph_file;
 mod names;
 mod paths;
 mod routes;
@@ -15,6 +16,10 @@ mod topo_file;
 
 pub use builders::{Built, Params, dumbbell, fat_tree, leaf_spine, rail};
 pub use clos::{MAX_HOSTS, ShapeError};
+use graph_file::Extras;
+pub use graph_file::{
+    Gpus, looks_like_edge_list, looks_like_ns3, looks_like_simai, parse_edge_list, parse_ns3,
+};
 pub use names::LookupError;
 pub use paths::Hop;
 pub use routes::{RouteTable, Routes};
@@ -60,7 +65,7 @@ struct Switch {
 }
 
 /// Hosts, switches and the links between them.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Topology {
     switches: Vec<Switch>,
     links: Vec<Link>,
@@ -72,6 +77,7 @@ pub struct Topology {
     leaves: Vec<NodeId>,
     /// Of each server.
     nics: u32,
+    extras: Extras,
     warnings: Vec<String>,
 }
 
@@ -117,6 +123,7 @@ impl Topology {
             attachments,
             leaves,
             nics: 1,
+            extras: Extras::default(),
             warnings: Vec::new(),
         }
     }

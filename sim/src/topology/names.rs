@@ -15,8 +15,11 @@ const TIER_NAMES: [&str; 4] = ["host", "leaf", "spine", "core"];
 pub struct LookupError(String);
 
 impl Topology {
-    /// Such as `host0`, `host0.nic1`, `leaf0`, `spine0` or `core0`.
+    /// Such as `host0`, `host0.nic1`, `leaf0`, `spine0` or `core0`, or what an edge list calls it.
     pub fn node_name(&self, node: NodeId) -> String {
+        if let Some(name) = self.extras.names.get(node as usize) {
+            return name.clone();
+        }
         match self.tier(node) {
             0 => self.nic_name(node),
             tier => {
@@ -120,7 +123,9 @@ impl Topology {
             matches(&pattern, &name)
                 || name.split_once(".nic").is_some_and(|(server, _)| matches(&pattern, server))
         };
-        (0..self.nodes()).map(|node| is_match(self.node_name(node))).collect()
+        let id: Option<u32> = pattern.parse().ok();
+        let has_id = |node| id.is_some() && self.extras.ids.get(node as usize) == id.as_ref();
+        (0..self.nodes()).map(|node| has_id(node) || is_match(self.node_name(node))).collect()
     }
 
     /// Such as "leaf0 to leaf3, spine0", for `lowest_tier` and those above it.

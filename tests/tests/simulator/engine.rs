@@ -15,10 +15,12 @@ use spraynet_traces::traffic::periodic_incast;
 use spraynet_transport::units::{Bytes, Duration, Rate};
 use spraynet_transport::{Profile, Rng, Settings};
 
-const RATES: [Rate; 4] =
+use crate::graphs::random_incast;
+
+pub(crate) const RATES: [Rate; 4] =
     [Rate::from_gbps(10), Rate::from_gbps(25), Rate::from_gbps(100), Rate::from_gbps(400)];
 
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+pub(crate) fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.below(choices.len() as u64) as usize]
 }
 
@@ -109,7 +111,7 @@ fn scenario_on(server: Option<Server>, seed: u64) -> Scenario {
     }
 }
 
-fn run(scenario: Scenario) -> (Vec<Flow>, Outcome) {
+pub(crate) fn run(scenario: Scenario) -> (Vec<Flow>, Outcome) {
     let mut flows = Vec::new();
     let outcome = Simulation::new(scenario).unwrap().run(|progress| {
         flows.extend(progress.finished);
@@ -167,12 +169,25 @@ fn jobs_that_share_hosts_all_finish_and_are_counted_apart() {
     }
 }
 
+/// A cap that nothing reaches makes the switches take their events in order of time.
+#[test]
+fn a_switch_with_idle_features_acts_as_a_plain_one() {
+    for seed in 0..40 {
+        let plain = random_scenario(seed);
+        let flow_cap = Some(Rate::from_gbps(1000));
+        let switching = Switching { flow_cap, ..plain.fabric.switching() };
+        let fabric = Fabric::new(plain.fabric.topology().clone(), switching, 4096).unwrap();
+        assert!(run(Scenario { fabric, ..plain.clone() }).0 == run(plain).0, "seed {seed}");
+    }
+}
+
 /// What lets threads share out the rounds. A shorter trigger delay makes all rounds shorter, and
 /// these workloads have no triggers.
 #[test]
 fn results_do_not_depend_on_where_rounds_begin_and_end() {
-    for seed in 0..80 {
-        let mut scenario = if seed < 60 { random_scenario(seed) } else { random_servers(seed) };
+    let scenarios = (0..60).map(random_scenario).chain((60..80).map(random_servers));
+    for mut scenario in scenarios.chain((0..20).map(random_incast)) {
+        let seed = scenario.seed;
         let (flows, outcome) = run(scenario.clone());
         scenario.jobs[0].trigger_delay = Some(Duration::from_nanos(37));
         let (same_flows, same) = run(scenario);

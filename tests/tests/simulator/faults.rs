@@ -81,3 +81,18 @@ fn a_slow_link_caps_blind_spraying_but_not_adaptive_balancers() {
         .collect();
     assert!(slowdowns[0] > 3.0 && slowdowns[1] < 1.2, "{slowdowns:?}");
 }
+
+#[test]
+fn a_flapping_link_loses_packets_while_it_is_down_and_routing_follows_it() {
+    let sandbox = Sandbox::new();
+    let fault = "[[fault]]\nlink = 'spine1-leaf1'\ndown = true\ndirection = 'down'\nflap = '100us'";
+    let config = one_flow(&sandbox, &format!("{BLIND}{fault}"));
+    let lost = |sets: &[&str]| {
+        let run = sandbox.simulate(&config, sets).only_run();
+        run.number("drops") / (run.number("data_packets") + run.number("retransmits"))
+    };
+    // Half of the packets take the link.
+    assert_near(lost(&[]), 0.25, 0.3);
+    assert_near(lost(&["fault.duty=0.1"]), 0.05, 0.3);
+    assert_near(lost(&["fault.reroute=10us"]), 0.05, 0.4);
+}

@@ -7,9 +7,12 @@ mod controls;
 mod defaults;
 mod engine;
 mod faults;
+mod graphs;
 mod htsim;
 mod library;
+mod routing;
 mod servers;
+mod switches;
 
 use spraynet_tests::{Results, Row};
 
@@ -41,4 +44,11 @@ fn uplinks(results: &Results, run: &Row) -> Vec<Row> {
 fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let values: Vec<f64> = values.collect();
     values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// The row of `links.csv` for the way from one node to another.
+#[track_caller]
+fn link(results: &Results, run: &Row, way: [&str; 2]) -> Row {
+    let is_it = |link: &Row| [link.text("from"), link.text("to")] == way;
+    results.table(run, "links.csv").into_iter().find(is_it).expect("there is such a link")
 }

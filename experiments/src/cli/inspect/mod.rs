@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 use spraynet_files::config::{Node, Problem, Severity, Source};
-use spraynet_sim::topology::{Topology, parse_topo};
+use spraynet_sim::topology::Topology;
 use spraynet_traces::Schedule;
 use spraynet_traces::htsim::parse_matrix;
 use spraynet_transport::Registry;
 
 use super::{Failure, console};
-use crate::experiment::{Builder, Format, LARGEST_INPUT, in_file, warnings_of};
+use crate::experiment::{Builder, Format, LARGEST_INPUT, in_file, read_topology, warnings_of};
 use crate::sweep::Sweep;
 
 type Facts = Vec<(&'static str, Value)>;
@@ -24,7 +24,9 @@ pub(super) fn inspect(path: &Path, as_json: bool, registry: &Registry) -> Result
     let source = Source::read(path, LARGEST_INPUT)?;
     let format = Format::of(&source);
     let (mut facts, warnings) = match format {
-        Format::Topology => topology(&source)?,
+        Format::Topology | Format::Ns3Topology | Format::SimAiTopology | Format::EdgeList => {
+            topology(&source)?
+        }
         Format::Matrix => matrix(&source)?,
         Format::NcclTopology => nccl::host(&source)?,
         Format::NcclGraph => nccl::graph(&source)?,
@@ -61,8 +63,17 @@ fn plain(value: &Value) -> String {
 }
 
 fn topology(source: &Arc<Source>) -> Result<(Facts, Vec<Problem>), Problem> {
-    let topology = parse_topo(source.text()).map_err(|error| in_file(source, error))?;
-    Ok((sizes(&topology), warnings_of(source, topology.warnings())))
+    let topology = read_topology(source)?;
+    let mut facts = sizes(&topology);
+    if let Some(gpus) = topology.gpus() {
+        facts.extend([
+            ("ranks", json!(topology.servers() * gpus.count)),
+            ("gpu", json!(gpus.model)),
+            ("nvswitches", json!(gpus.nvswitches)),
+            ("nvlink_rate", json!(gpus.nvlink.map(|(rate, _)| rate))),
+        ]);
+    }
+    Ok((facts, warnings_of(source, topology.warnings())))
 }
 
 fn sizes(topology: &Topology) -> Facts {
@@ -70,7 +81,7 @@ fn sizes(topology: &Topology) -> Facts {
         ("hosts", json!(topology.servers())),
         ("nics", json!((topology.nics() > 1).then(|| topology.hosts()))),
         ("switches", json!(topology.switches())),
-        ("links", json!(topology.links().len())),
+        ("links", json!(topology.links().len() + topology.gpus().map_or(0, |gpus| gpus.nvlinks))),
         ("tiers", json!(topology.tier(topology.nodes() - 1))),
         ("rate", json!(topology.links()[0].rate)),
     ]
