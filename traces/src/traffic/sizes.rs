@@ -89,9 +89,11 @@ pub fn looks_like_cdf(text: &str) -> bool {
 
 /// Reads lines of `bytes cumulative`, where the last line tells whether shares end at 1 or at 100.
 pub fn parse_cdf(text: &str, warnings: &mut Vec<String>) -> Result<Sizes, ParseError> {
-    let starts_with_numbers = |line: &Line| numbers(line).take(2).flatten().count() == 2;
+    // A damaged first point must not pass for a title, but a lone number, such as a mean, may.
+    let is_point =
+        |line: &Line| numbers(line).next().flatten().is_some() && line.text.parse::<f64>().is_err();
     let (mut points, mut last_line) = (Vec::<(f64, f64)>::new(), 0);
-    for line in rows(text, starts_with_numbers, warnings) {
+    for line in rows(text, is_point, warnings) {
         let (bytes, share) = point(&line)?;
         if bytes > LARGEST {
             return Err(

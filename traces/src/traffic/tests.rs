@@ -114,6 +114,7 @@ fn a_flawed_cdf_is_refused_at_its_line() {
         ("0 0\n10 0.5\n5 1", Some(3), "size falls"),
         ("10 0.7\n20 0.3", Some(2), "share falls"),
         ("0 0\n10 0,5\n20 1", Some(2), "decimal comma"),
+        ("size,cdf\n0,n/a\n10,0.5\n20,1", Some(2), "two numbers"),
         ("6 1 0\n13 1 1", Some(1), "two numbers"),
         ("0 0\n-5 nan", Some(2), "two numbers"),
         ("0 0\n1e30 1", Some(2), "too large"),
