@@ -35,7 +35,11 @@ pub(in crate::backend) fn record(
     let mut host_links = vec![LinkTotals::default(); 2 * hosts];
     for mut one in conclusions {
         let (job, statistics) = (one.progress.job, since_start(one.statistics));
-        jobs[usize::from(job)].counters += statistics.transport;
+        let totals = &mut jobs[usize::from(job)];
+        totals.counters += statistics.transport;
+        if ending == Ending::Done && !experiment.scenario.jobs[usize::from(job)].is_background {
+            totals.ended_at = totals.ended_at.max(Some(one.progress.worked_at));
+        }
         all += statistics;
         unfinished.append(&mut one.unfinished);
         watched.append(&mut one.watched);
