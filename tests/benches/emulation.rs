@@ -94,16 +94,18 @@ fn collide() {
 
 /// From its death on, three spines do the work of four.
 fn dead() {
-    println!("a spine dies silently   healthy   with its share added   slowest flow");
-    for backend in ["emu", "sim"] {
-        let (healthy, _) = sprayed(backend, &[]);
-        for at in [0.0, DIES_AT_MS] {
-            let fault = format!("fault={{ switch = 'spine1', at = '{at}ms', down = true }}");
-            let (time, _) = sprayed(backend, &[&fault]);
-            let share = at + (healthy - at) * f64::from(SPINES) / f64::from(SPINES - 1);
-            println!(
-                "{backend}, at {at:>3} ms {healthy:>13.0} ms {share:>19.0} ms {time:>11.0} ms"
-            );
+    println!("a spine dies silently                 healthy   with its share added   slowest flow");
+    for (lb, cc) in [("trail", "ebb"), ("p2c-rtt", "cubic")] {
+        let pair = [format!("transport.lb={lb}"), format!("transport.cc={cc}")];
+        for backend in ["emu", "sim"] {
+            let (healthy, _) = sprayed(backend, &[&pair[0], &pair[1]]);
+            for at in [0.0, DIES_AT_MS] {
+                let fault = format!("fault={{ switch = 'spine1', at = '{at}ms', down = true }}");
+                let (time, _) = sprayed(backend, &[&pair[0], &pair[1], &fault]);
+                let share = at + (healthy - at) * f64::from(SPINES) / f64::from(SPINES - 1);
+                let case = format!("{lb} and {cc}, {backend}, at {at} ms");
+                println!("{case:<34} {healthy:>7.0} ms {share:>19.0} ms {time:>11.0} ms");
+            }
         }
     }
 }

@@ -13,8 +13,8 @@ spraynet_transport::parameters! {
     struct Parameters {
         /// Good paths kept in store.
         buffer: u16 = 8, in 1..=4096;
-        /// Recycle only the last packet that each ACK names, as htsim does with its one echo.
-        one_per_ack: bool = false;
+        /// Recycle only the last packet that each ACK names, as published. Else all that it names.
+        one_per_ack: bool = true;
         /// How long a loss freezes it, in base round trips. 0 never freezes.
         freeze_rtts: f64 = 8.0, in 0.0..=1e6;
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use spraynet_tests::{Row, Sandbox, read_csv, shared};
 
-use crate::{assert_near, mean};
+use crate::mean;
 
 const BALANCERS: [&str; 4] = ["ecmp", "oblivious", "reps", "bitmap"];
 /// What `-failed 8` does on `ft128`.
@@ -29,7 +29,7 @@ fn completion_times_agree_with_htsim() {
 
     let mut misses = Vec::new();
     for case in cases {
-        let runs = simulate(&folder, case, &format!("{BALANCERS:?}"));
+        let runs = simulate(&folder, case);
         for lb in BALANCERS {
             let is_case = |row: &&Row| case_of(row) == case && row.text("lb") == lb;
             print!("| {} | {lb} |", case.join(" | ").replace("rccc", "eqds"));
@@ -58,8 +58,6 @@ fn tolerances([topo, matrix, cc]: Case, lb: &str) -> [(&'static str, f64); 2] {
         _ if matrix.starts_with("one_") || cc == "rccc" => (2.0, 2.0),
         // The worst flow depends on how many others hash to its slow link.
         "ecmp" if topo.ends_with("+failed8") => (20.0, f64::INFINITY),
-        // Ours is far ahead, for the reason that the next test shows.
-        "reps" if topo.ends_with("+failed8") => (10.0, f64::INFINITY),
         "ecmp" => (20.0, 30.0),
         "oblivious" => (10.0, 30.0),
         _ => (10.0, 15.0),
@@ -67,30 +65,12 @@ fn tolerances([topo, matrix, cc]: Case, lb: &str) -> [(&'static str, f64); 2] {
     [("fct_mean_us", mean), ("fct_max_us", worst)]
 }
 
-/// Our ACKs name every packet and htsim's only one, which is why our REPS is ahead of htsim's.
-#[test]
-fn reps_with_one_echo_per_ack_is_level_with_htsim() {
-    let Some(folder) = shared("reference/htsim") else { return };
-    for (topo, worst_tolerance) in [("ft128", 0.05), ("ft128+failed8", 0.1)] {
-        let case = [topo, "perm128_2MB", "nscc"];
-        let mut reference = read_csv(&folder.join("results.tsv"));
-        reference.retain(|row| case_of(row) == case && row.text("lb") == "reps");
-        let runs = simulate(&folder, case, "[{ name = 'reps', one_per_ack = true }]");
-        for (column, tolerance) in [("fct_mean_us", 0.02), ("fct_max_us", worst_tolerance)] {
-            let [ours, theirs] =
-                [&runs, &reference].map(|rows| mean(rows.iter().map(|row| row.number(column))));
-            println!("{topo} {column}: {ours:.1} against {theirs:.1}");
-            assert_near(ours, theirs, tolerance);
-        }
-    }
-}
-
-fn simulate(folder: &Path, [topo, matrix, cc]: Case, balancers: &str) -> Vec<Row> {
+fn simulate(folder: &Path, [topo, matrix, cc]: Case) -> Vec<Row> {
     let control = if cc == "rccc" { "cc = 'none', credit = 'eqds'" } else { "cc = 'nscc'" };
     let (topo, faults) = topo.strip_suffix("+failed8").map_or((topo, ""), |topo| (topo, DEGRADED));
     let config = format!(
         "fabric.queue = 'trimming'\ntransport = {{ {control}, paths = 64 }}\n{faults}\n\
-         sweep = {{ 'transport.lb' = {balancers}, seed = [1, 2, 3] }}"
+         sweep = {{ 'transport.lb' = {BALANCERS:?}, seed = [1, 2, 3] }}"
     );
     let cases = folder.join("cases");
     let sets = [

@@ -71,9 +71,10 @@ fn two_choices_give_a_slow_or_dead_half_a_quarter() {
 
 #[test]
 fn reps_leaves_marked_paths() {
-    let mut pair = Pair::new(json!({ "lb": "reps", "cc": "fixed" })).with_link(|leaving| {
-        vec![(ONE_WAY, if leaving.path() < 128 { Marks::CONGESTED } else { Marks::NONE })]
-    });
+    let mut pair =
+        Pair::new(json!({ "lb": "reps", "cc": "fixed", "ack_every": 1 })).with_link(|leaving| {
+            vec![(ONE_WAY, if leaving.path() < 128 { Marks::CONGESTED } else { Marks::NONE })]
+        });
     pair.transfer(3000);
     assert!(share(&paths(&pair)[..60], |path| path < 128) > 0.3);
     assert!(share(&paths(&pair)[1000..], |path| path < 128) < 0.02);
@@ -81,7 +82,7 @@ fn reps_leaves_marked_paths() {
 
 #[test]
 fn reps_tries_no_new_path_while_frozen_and_explores_afterwards() {
-    let lb = json!({ "name": "reps", "freeze_rtts": 20 });
+    let lb = json!({ "name": "reps", "freeze_rtts": 20, "one_per_ack": false });
     let mut pair =
         Pair::new(json!({ "lb": lb, "cc": "fixed", "paths": 4096 })).with_link(|leaving| {
             match leaving.data() {
@@ -118,12 +119,13 @@ fn reps_is_off_a_failed_link_within_100_microseconds() {
 }
 
 #[test]
-fn reps_keeps_many_paths_in_use_when_packets_go_in_bursts() {
-    let settings = json!({ "lb": "reps", "cc": "fixed", "burst": 8, "ack_every": 32 });
-    let mut pair = Pair::new(settings);
-    pair.transfer(20_000);
-    let recent = BTreeSet::from_iter(paths(&pair).split_off(19_000));
-    assert!(recent.len() >= 6, "{recent:?}");
+fn recycling_keeps_many_paths_in_use_when_packets_go_in_bursts() {
+    for lb in [json!("trail"), json!({ "name": "reps", "one_per_ack": false })] {
+        let mut pair = Pair::new(json!({ "lb": lb, "cc": "fixed", "burst": 8, "ack_every": 32 }));
+        pair.transfer(20_000);
+        let recent = BTreeSet::from_iter(paths(&pair).split_off(19_000));
+        assert!(recent.len() >= 6, "{lb}: {recent:?}");
+    }
 }
 
 #[test]
