@@ -39,6 +39,7 @@ pub(crate) fn definition() -> Definition {
         "Keeps to the paths in use, and sheds those slower than the rest (spraynet's own)",
         |parameters: &Parameters, cx| Trail {
             handed_on: VecDeque::new(),
+            last: PathId(u16::MAX),
             scores: vec![UNTRIED; cx.path_count().into()].into(),
             mean_picos: 0.0,
             delivered: 0,
@@ -49,6 +50,7 @@ pub(crate) fn definition() -> Definition {
 
 struct Trail {
     handed_on: VecDeque<PathId>,
+    last: PathId,
     scores: Box<[i8]>,
     mean_picos: f32,
     /// Packets since a path was last judged. A pick sends a whole burst, so only a burst earns one.
@@ -85,7 +87,11 @@ impl Trail {
 
 impl LoadBalancer for Trail {
     fn pick(&mut self, cx: &mut Context) -> PathId {
-        self.handed_on.pop_front().unwrap_or_else(|| self.explore(cx))
+        // Never twice in a row, or bursts would join into longer ones.
+        let next = self.handed_on.iter().position(|&path| path != self.last);
+        let next = next.and_then(|position| self.handed_on.remove(position));
+        self.last = next.unwrap_or_else(|| self.explore(cx));
+        self.last
     }
 
     fn on_feedback(&mut self, cx: &mut Context, feedback: &Feedback) {
