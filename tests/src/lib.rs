@@ -7,6 +7,7 @@
 //! assert_eq!(results.runs()[0].text("status"), "ok");
 //! ```
 
+pub mod chakra;
 mod network;
 mod results;
 mod sandbox;

@@ -8,7 +8,7 @@ use std::thread;
 
 use clap::{Args, ValueEnum};
 use rayon::iter::{ParallelBridge, ParallelIterator};
-use spraynet_files::config::{Assignment, Node, Problem, Severity, Source};
+use spraynet_files::config::{Assignment, Node, Problem, Severity};
 use spraynet_files::results::{ResultFolder, Status, claim_new_folder, run_id};
 use spraynet_transport::Registry;
 
@@ -17,7 +17,7 @@ use super::interrupt::Interrupt;
 use super::progress::Progress;
 use super::{Failure, console};
 use crate::backend::{self, Backend, Cluster};
-use crate::experiment::{Builder, Format, LARGEST_INPUT};
+use crate::experiment::{Builder, Format, read_input};
 use crate::report::{self, Digest};
 use crate::sweep::Sweep;
 
@@ -106,7 +106,7 @@ fn load(path: &Path) -> Result<(String, Node), Problem> {
         let example = Example::find("config file or example", &path.to_string_lossy())?;
         return Ok((example.name.to_owned(), example.parse()?));
     }
-    let source = Source::read(path, LARGEST_INPUT)?;
+    let (source, _) = read_input(path)?;
     let format = Format::of(&source);
     if format == Format::Config {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();

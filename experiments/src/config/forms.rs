@@ -2,6 +2,8 @@
 
 use spraynet_files::config::{Assignment, Entry, Key, Node, Place, Problem, is_spelt_like};
 
+use crate::experiment::keys_unused_by;
+
 /// All forms of one table. A key that none of them lists applies to all.
 pub(crate) struct Forms {
     pub(crate) table: &'static str,
@@ -139,8 +141,9 @@ pub(crate) static WORKLOAD: Forms = Forms {
     ],
     file: Form {
         kind: None,
-        summary: "A connection matrix in htsim's .cm format, or an ns-3 flow file.",
-        keys: "start_unit trigger_delay",
+        summary: "A GOAL or Chakra trace, a SimAI workload, an MSCCL algorithm, an htsim \
+                  matrix or an ns-3 flow file.",
+        keys: "scale ranks layers size start_unit trigger_delay",
     },
 };
 
@@ -203,6 +206,8 @@ pub(crate) struct FormChange {
     key: Key,
     forms: &'static Forms,
     to: &'static Form,
+    /// Keys of the form that this very file has no use for.
+    unused: Vec<&'static str>,
 }
 
 impl FormChange {
@@ -212,8 +217,15 @@ impl FormChange {
             .find_map(|forms| key_within(forms, &assignment.key).map(|key| (forms, key)));
         let key = assignment.key.clone();
         match forms? {
-            (forms, "file") => Some(Self { key, forms, to: &forms.file }),
-            (forms, "kind") => Some(Self { key, forms, to: forms.named(&assignment.node)? }),
+            (forms, "file") => {
+                let Node { place, .. } = &assignment.node;
+                let path = assignment.node.text().filter(|_| forms.table == WORKLOAD.table);
+                let unused = path.map(|path| keys_unused_by(&place.resolve(path.as_ref())));
+                Some(Self { key, forms, to: &forms.file, unused: unused.unwrap_or_default() })
+            }
+            (forms, "kind") => {
+                Some(Self { key, forms, to: forms.named(&assignment.node)?, unused: Vec::new() })
+            }
             _ => None,
         }
     }
@@ -233,7 +245,7 @@ impl FormChange {
     }
 
     fn removes(&self, key: &str, place: &Place) -> bool {
-        !place.is_argument() && self.forms.is_foreign(self.to, key)
+        !place.is_argument() && (self.forms.is_foreign(self.to, key) || self.unused.contains(&key))
     }
 }
 

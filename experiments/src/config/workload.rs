@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use spraynet_traces::Scale;
 use spraynet_traces::collectives::{Algorithm, Protocol};
 use spraynet_traces::htsim::StartUnit;
 use spraynet_transport::Settings;
@@ -38,6 +39,8 @@ pub(crate) struct Workload {
     pub(crate) tflops: Option<f64>,
     pub(crate) overlap: Option<bool>,
     pub(crate) sharded: Option<bool>,
+    pub(crate) scale: Option<Scale>,
+    pub(crate) layers: Option<u32>,
     pub(crate) start_unit: Option<StartUnit>,
     pub(crate) trigger_delay: Option<Duration>,
     pub(crate) cdf: Option<PathBuf>,

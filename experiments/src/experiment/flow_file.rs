@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use spraynet_files::config::{Problem, Source};
 use spraynet_sim::topology::Topology;
-use spraynet_traces::Schedule;
 use spraynet_traces::traffic::{FlowFile, parse_flows};
+use spraynet_traces::{Scale, Schedule};
 
 use super::Draft;
 use super::inputs::{Input, in_file, warnings_of};
@@ -17,15 +17,6 @@ pub(super) struct Ns3File {
 
 impl Draft<'_> {
     pub(super) fn ns3_file(&mut self, input: &Input) -> Result<Ns3File, Problem> {
-        let job = &self.job;
-        let given = [
-            ("start_unit", job.start_unit.is_some()),
-            ("trigger_delay", job.trigger_delay.is_some()),
-        ];
-        if let Some((key, _)) = given.into_iter().find(|&(_, is_given)| is_given) {
-            let problem = Problem::new(format!("`{key}` does not apply to an ns-3 flow file"));
-            return Err(self.tree.blame(&format!("workload.{key}"), problem.cure("remove it")));
-        }
         let source = input.source.clone();
         let flows = self.shared.flow_files.get(input.name.clone(), || {
             parse_flows(source.text()).map(Arc::new).map_err(|error| in_file(&source, error))
@@ -37,7 +28,12 @@ impl Draft<'_> {
 
 impl Ns3File {
     /// A node id names a host of the fabric, and host `n` stands for rank `n` of the job's `ranks`.
-    pub(super) fn schedule(&self, topology: &Topology, ranks: u32) -> Result<Schedule, Problem> {
+    pub(super) fn schedule(
+        &self,
+        topology: &Topology,
+        ranks: u32,
+        scale: Scale,
+    ) -> Result<Schedule, Problem> {
         let rank_of = |node| match topology.host_with_file_id(node) {
             Some(rank) if rank < ranks => Ok(rank),
             Some(_) => Err(format!(
@@ -48,6 +44,6 @@ impl Ns3File {
                 topology.hosts()
             )),
         };
-        self.flows.schedule(rank_of).map_err(|error| in_file(&self.source, error))
+        self.flows.schedule(rank_of, scale).map_err(|error| in_file(&self.source, error))
     }
 }

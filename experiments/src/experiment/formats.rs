@@ -7,10 +7,15 @@ use spraynet_sim::topology::{
 use spraynet_traces::htsim::looks_like_matrix;
 use spraynet_traces::logs::Tool;
 use spraynet_traces::traffic::{looks_like_cdf, looks_like_flows};
+use spraynet_traces::{chakra, goal, simai};
 
 /// What a file is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
+    Chakra,
+    Msccl,
+    Goal,
+    SimAi,
     Matrix,
     Topology,
     NcclTopology,
@@ -39,6 +44,10 @@ const WORKLOAD: Option<&str> = Some("workload.file");
 const FORMATS: &[Row] = &[
     (Format::NcclTopology, "nccl-topo-xml", "NCCL's description of a host", Some("host.file"), |text| has_root(text, "system")),
     (Format::NcclGraph, "nccl-graph-xml", "a graph of NCCL's", Some("workload.graph"), |text| has_root(text, "graphs")),
+    (Format::Chakra, "chakra", "a Chakra trace", WORKLOAD, chakra::looks_like_bundle),
+    (Format::Msccl, "msccl-xml", "an MSCCL algorithm", WORKLOAD, |text| has_root(text, "algo")),
+    (Format::Goal, "goal", "a GOAL trace", WORKLOAD, goal::looks_like_goal),
+    (Format::SimAi, "simai-workload", "a SimAI workload", WORKLOAD, simai::looks_like_workload),
     (Format::Matrix, "htsim-cm", "a connection matrix", WORKLOAD, looks_like_matrix),
     (Format::Topology, "htsim-topo", "a topology", FABRIC, looks_like_topo),
     (Format::NcclTests, "nccl-tests", "a log of nccl-tests", None, |text| Tool::NcclTests.wrote(text)),

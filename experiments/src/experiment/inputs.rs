@@ -11,9 +11,16 @@ use spraynet_traces::ParseError;
 use spraynet_transport::units::Bytes;
 
 pub(super) use super::formats::Format;
+use super::rank_files;
 
 /// Room for a matrix of the most flows that one may have.
-pub(crate) const LARGEST_INPUT: Bytes = Bytes(1 << 30);
+pub(super) const LARGEST_INPUT: Bytes = Bytes(1 << 30);
+
+/// A file, or all files of a trace, and a name for a copy.
+pub(crate) fn read_input(path: &Path) -> Result<(Arc<Source>, String), Problem> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    rank_files::read(path)?.map_or_else(|| Ok((Source::read(path, LARGEST_INPUT)?, name)), Ok)
+}
 
 /// Shows a reader's error in its file.
 pub(crate) fn in_file(source: &Arc<Source>, error: ParseError) -> Problem {
@@ -69,12 +76,12 @@ impl Inputs {
         let input = match inputs.get(&path).or(inputs.get(&identity)) {
             Some(input) => input.clone(),
             None => {
-                let source = Source::read(&path, LARGEST_INPUT).map_err(|problem| {
+                let (source, name) = read_input(&path).map_err(|problem| {
                     let start =
                         if place.is_argument() { "working directory" } else { "config's folder" };
                     problem.at(place).note(format!("a relative path starts from the {start}"))
                 })?;
-                let input = Input::new(source, free_name(&path, &inputs));
+                let input = Input::new(source, free_name(name, &inputs));
                 inputs.insert(identity, input.clone());
                 input
             }
@@ -104,11 +111,10 @@ impl Inputs {
 }
 
 /// The file's own name if it is free, so that running a stored config stores the same config.
-fn free_name(path: &Path, inputs: &HashMap<PathBuf, Input>) -> String {
-    let own = path.file_name().unwrap_or_default().to_string_lossy();
+fn free_name(own: String, inputs: &HashMap<PathBuf, Input>) -> String {
     // Some file systems ignore letter case.
     let is_taken = |name: &str| inputs.values().any(|input| input.name.eq_ignore_ascii_case(name));
-    let (mut name, mut number) = (own.to_string(), 1);
+    let (mut name, mut number) = (own.clone(), 1);
     while is_taken(&name) {
         number += 1;
         name = format!("{number}-{own}");

@@ -5,12 +5,15 @@ mod collective;
 mod fabric;
 mod fabric_host;
 mod faults;
+mod file_keys;
 mod flow_file;
 mod formats;
 mod host;
+mod imported;
 mod inputs;
 mod jobs;
 mod placement;
+mod rank_files;
 mod topology;
 mod traffic;
 mod training;
@@ -31,9 +34,11 @@ use spraynet_transport::{Network, Profile, Registry, Rng, Settings};
 
 use crate::backend::Whole;
 use crate::config::{Config, Sizes, Workload};
+pub(crate) use file_keys::keys_unused_by;
 pub(crate) use formats::Format;
+pub(crate) use imported::{Content, Imported};
 use inputs::{Inputs, Memo};
-pub(crate) use inputs::{LARGEST_INPUT, in_file, warnings_of};
+pub(crate) use inputs::{in_file, read_input, warnings_of};
 pub(crate) use topology::read_topology;
 use workload::WorkloadFile;
 
@@ -58,6 +63,7 @@ pub(crate) struct Builder<'a> {
     pub(crate) default_mtu: fn(&Config) -> Option<Bytes>,
     inputs: Inputs,
     matrices: Memo<Arc<Matrix>>,
+    imports: Memo<Arc<Imported>>,
     flow_files: Memo<Arc<FlowFile>>,
     topologies: Memo<topology::Shape>,
     fabrics: Memo<Fabric>,
@@ -66,12 +72,14 @@ pub(crate) struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     pub(crate) fn new(registry: &'a Registry) -> Self {
-        let (inputs, matrices, flow_files, topologies, fabrics, servers) = Default::default();
+        let (inputs, matrices, imports, flow_files, topologies, fabrics, servers) =
+            Default::default();
         Self {
             registry,
             default_mtu: |_| None,
             inputs,
             matrices,
+            imports,
             flow_files,
             topologies,
             fabrics,

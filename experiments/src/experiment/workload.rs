@@ -10,6 +10,7 @@ use spraynet_traces::{Schedule, bisection, incast, permutation};
 use spraynet_transport::units::{Bytes, Rate};
 
 use super::flow_file::Ns3File;
+use super::imported::Imported;
 use super::inputs::{Format, Input, in_file, warnings_of};
 use super::traffic::link_rates;
 use super::{Draft, Stream};
@@ -27,6 +28,8 @@ pub(super) struct MatrixFile {
 pub(super) enum WorkloadFile {
     Matrix(MatrixFile),
     Ns3(Ns3File),
+    /// With the ranks that it is to run on, if the file or the config says.
+    Imported(Arc<Imported>, Option<u32>),
 }
 
 impl WorkloadFile {
@@ -35,10 +38,11 @@ impl WorkloadFile {
     }
 
     /// How many it is made for.
-    fn hosts(&self) -> u32 {
+    fn hosts(&self) -> Option<u32> {
         match self {
-            Self::Matrix(file) => file.matrix.nodes,
-            Self::Ns3(file) => file.flows.nodes(),
+            Self::Matrix(file) => Some(file.matrix.nodes),
+            Self::Ns3(file) => Some(file.flows.nodes()),
+            Self::Imported(_, ranks) => *ranks,
         }
     }
 }
@@ -48,18 +52,26 @@ impl Draft<'_> {
     pub(super) fn file(&mut self) -> Result<Option<WorkloadFile>, Problem> {
         let Some(path) = &self.job.file else { return Ok(None) };
         let input = self.shared.inputs.open(&self.tree, path, Format::Matrix)?;
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        self.refuse_keys_of_other_files(input.format)?;
+        let named =
+            if input.format == Format::Chakra { input.name.as_ref() } else { path.as_path() };
+        let stem = named.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         self.job.name.get_or_insert(stem);
         self.job.file = Some(input.stored_path());
         Ok(Some(match input.format {
             Format::Ns3Flows => WorkloadFile::Ns3(self.ns3_file(&input)?),
-            _ => WorkloadFile::Matrix(self.matrix(&input)?),
+            Format::Matrix => WorkloadFile::Matrix(self.matrix(&input)?),
+            _ => {
+                let file = self.import(&input)?;
+                let ranks = self.job.ranks.or(file.ranks());
+                WorkloadFile::Imported(file, ranks)
+            }
         }))
     }
 
     /// For a fabric that has no size of its own: room for all jobs, if any has a file.
     pub(super) fn wanted_hosts(&self, files: &[Option<WorkloadFile>]) -> Option<u32> {
-        let of_files = files.iter().flatten().map(WorkloadFile::hosts).max()?;
+        let of_files = files.iter().flatten().filter_map(WorkloadFile::hosts).max()?;
         let of_files = of_files.div_ceil(self.ranks_per_host());
         let listed = self.config.workload.iter().flat_map(|job| &job.hosts).flat_map(|it| &it.0);
         Some(listed.fold(of_files, |hosts, &host| hosts.max(host + 1)))
@@ -95,7 +107,12 @@ impl Draft<'_> {
         hosts = self.fill_hosts(&hosts)?;
         let schedule = match file {
             Some(WorkloadFile::Matrix(file)) => self.fit(file, hosts.len() as u32, is_chosen)?,
-            Some(WorkloadFile::Ns3(file)) => file.schedule(topology, hosts.len() as u32)?,
+            Some(WorkloadFile::Ns3(file)) => file.schedule(
+                topology,
+                hosts.len() as u32,
+                *self.job.scale.get_or_insert_default(),
+            )?,
+            Some(WorkloadFile::Imported(file, _)) => self.imported(file, hosts.len() as u32)?,
             None => self.generate(link_rates(topology, &hosts, self.ranks_per_host()))?,
         };
         hosts.truncate(schedule.ranks() as usize);
@@ -120,7 +137,7 @@ impl Draft<'_> {
                 file.source.name()
             )));
         }
-        Ok(file.matrix.schedule.clone())
+        Ok(file.matrix.schedule.scaled(*self.job.scale.get_or_insert_default()))
     }
 
     /// `rates` has the link rate of each rank.

@@ -43,8 +43,13 @@ impl Source {
     }
 
     /// A text that is in no folder. Its paths start from the working directory.
-    pub fn from_text(name: &str, text: &str) -> Arc<Self> {
-        Self::unfiled(name, text.to_owned(), false)
+    pub fn from_text(name: &str, text: impl Into<String>) -> Arc<Self> {
+        Self::unfiled(name, text.into(), false)
+    }
+
+    /// Like [`from_text`](Self::from_text), for bytes of a file.
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Arc<Self> {
+        Self::from_text(name, encoding_rs::UTF_8.decode(bytes).0)
     }
 
     /// The value of a flag. Its paths start from the working directory.

@@ -4,6 +4,7 @@ mod cluster;
 mod emulation;
 mod endings;
 mod faults;
+mod imports;
 mod jobs;
 #[cfg(feature = "xdp")]
 mod xdp;

@@ -1,5 +1,6 @@
 //! The command line, as a user meets it.
 
+mod all_samples;
 mod bad_input;
 mod collectives;
 mod commands;
@@ -7,6 +8,7 @@ mod configs;
 mod endings;
 mod faults;
 mod folders;
+mod imports;
 mod jobs;
 mod new_policy;
 mod repeatable;

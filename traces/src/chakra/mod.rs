@@ -50,7 +50,8 @@ pub fn parse_chakra(bundle: &str) -> Result<Trace, ParseError> {
         return Err(ParseError::in_file(format!("a trace is limited to {MAX_RANKS} ranks")));
     }
     let (ranks, names) = (files.len() as u32, files.iter().map(|it| it.name.to_owned()).collect());
-    let listing = Listing::new(ranks, Naming::Nodes(names));
+    // As in ASTRA-sim, no send waits for its receive.
+    let listing = Listing::new(ranks, Naming::Nodes(names), u64::MAX);
     let mut reader = Reader { listing, ranks, groups: Groups::default(), notes: BTreeMap::new() };
     for (rank, file) in (0..).zip(&files) {
         reader.read(rank, file.name, &file.content()?)?;

@@ -38,6 +38,8 @@ const VERBS: [(&str, Verb); 12] = [
 ];
 const RELATIONS: [(&str, Milestone); 2] =
     [("requires", Milestone::Finished), ("irequires", Milestone::Started)];
+/// LogGOPSim's default for `S`.
+const LONGEST_EAGER: u64 = 65_535;
 const ANY: &str = "-1";
 const ANY_NUMBER: std::ops::RangeInclusive<u64> = 0..=u32::MAX as u64;
 
@@ -59,7 +61,7 @@ pub fn parse_goal(text: &str) -> Result<Trace, ParseError> {
     let ranks = header(&mut tokens, &mut warnings)?;
     let mut reader = Reader {
         tokens,
-        listing: Listing::new(ranks, Naming::Lines),
+        listing: Listing::new(ranks, Naming::Lines, LONGEST_EAGER),
         ranks,
         first_mentions: vec![None; ranks as usize],
         first_nic: None,

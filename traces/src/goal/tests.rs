@@ -42,7 +42,15 @@ fn received(text: &str, rank: Rank) -> Vec<(Rank, u64)> {
 
 #[test]
 fn tags_let_a_later_message_be_received_first() {
-    assert_eq!(received(PAIR, 1), [(0, 200), (0, 100)]);
+    assert_eq!(received(&PAIR.replace("00b", "00000b"), 1), [(0, 200_000), (0, 100_000)]);
+}
+
+#[test]
+fn a_small_send_does_not_wait_for_its_receive() {
+    let block = |rank, peer| {
+        format!("rank {rank} {{\ns: send 9b to {peer}\nr: recv 9b from {peer}\nr requires s\n}}\n")
+    };
+    assert_eq!(received(&format!("num_ranks 2\n{}{}", block(0, 1), block(1, 0)), 0), [(1, 9)]);
 }
 
 #[test]
@@ -77,7 +85,7 @@ fn computations_take_turns_on_one_cpu_only() {
 #[test]
 fn a_message_to_oneself_is_no_flow() {
     let schedule = schedule("num_ranks 1\nrank 0 {\nrecv 8b from 0\nsend 8b to 0\n}");
-    assert_eq!(Run::to_the_end(&schedule, 1).actions.len(), 2);
+    assert_eq!(Run::to_the_end(&schedule, 1).actions.len(), 3);
     assert_eq!(schedule.flows(), 0);
 }
 
@@ -98,8 +106,7 @@ fn random_traces_that_are_accepted_run_to_their_end() {
             text += &format!("rank {rank} {{\n{block}");
             for _ in 0..labels.len() / 2 {
                 let [a, b] = [(); 2].map(|()| labels[rng.below(labels.len() as u64) as usize]);
-                // A send that waits for its receive would make ends that LogGOPSim reaches unreachable.
-                let relation = if b.starts_with('r') { "requires" } else { "irequires" };
+                let relation = if rng.chance(0.6) { "requires" } else { "irequires" };
                 text += &format!("{a} {relation} {b}\n");
             }
             text += "}\n";

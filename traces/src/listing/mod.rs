@@ -93,15 +93,17 @@ pub(crate) struct Group {
 pub(crate) struct Listing {
     ranks: u32,
     naming: Naming,
+    /// A longer message waits for its receive.
+    longest_eager: u64,
     entries: Vec<Entry>,
     dependencies: Vec<Dependency>,
     pub(crate) groups: Vec<Group>,
 }
 
 impl Listing {
-    pub(crate) fn new(ranks: u32, naming: Naming) -> Self {
+    pub(crate) fn new(ranks: u32, naming: Naming, longest_eager: u64) -> Self {
         let (entries, dependencies, groups) = Default::default();
-        Self { ranks, naming, entries, dependencies, groups }
+        Self { ranks, naming, longest_eager, entries, dependencies, groups }
     }
 
     /// The caller has checked ranks, sizes and times against their limits.

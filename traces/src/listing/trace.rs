@@ -1,11 +1,11 @@
 //! From a listing whose operations are paired up to a schedule.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use spraynet_transport::units::Duration;
 
 use super::calls::Call;
 use super::rehearsal::Message;
-use super::{Index, Listing, Naming, Work};
+use super::{Dependency, Entry, Index, Listing, Naming, Work};
 use crate::collectives::{Calls, Layout, Request};
 use crate::schedule::Label;
 use crate::schedule::graph::{GraphBuilder, Milestone, OpRef};
@@ -72,48 +72,73 @@ impl Trace {
     /// Its collectives get the algorithms that suit `layout`.
     pub fn schedule(&self, layout: &Layout, scale: Scale) -> Result<Schedule, ParseError> {
         let listing = &self.listing;
-        let (mut graph, routes) = (GraphBuilder::new(listing.ranks), self.routes());
-        let mut message_of = vec![0; listing.entries.len()];
-        for (number, message) in (0u32..).zip(&self.messages) {
-            message_of[message.send as usize] = number;
-            message_of[message.receive as usize] = number;
-        }
-        let mut ops: Vec<Option<OpRef>> = Vec::with_capacity(listing.entries.len());
-        for (entry, &number) in listing.entries.iter().zip(&message_of) {
-            ops.push(match entry.work {
-                Work::Collective { .. } => None,
-                Work::Compute { time, processor } => {
-                    Some(graph.compute(entry.rank, scale.time(time), processor))
-                }
-                Work::Send { .. } | Work::Receive { .. } => {
-                    let (number, origin) = (number as usize, u32::try_from(entry.origin));
-                    let is_send = matches!(entry.work, Work::Send { .. });
-                    let action = self.action(self.messages[number], routes[number], is_send, scale);
-                    let label = match listing.naming {
-                        Naming::Lines => origin.map(Label::Line),
-                        Naming::Nodes(_) => origin.map(Label::Node),
-                    };
-                    Some(graph.push(entry.rank, action, label.unwrap_or(Label::None)))
-                }
-            });
-        }
+        let mut graph = GraphBuilder::new(listing.ranks);
+        let mut ops: Vec<Option<OpRef>> = vec![None; listing.entries.len()];
+        let ends = self.add_messages(&mut graph, &mut ops, scale);
         let calls = self.add_calls(&mut graph, &mut ops, layout, scale)?;
-
-        let mut depend = |dependent: Index, origin: Index, after| {
-            let op = |index: Index| ops[index as usize].expect("each collective is in a call");
-            graph.depend(op(dependent), op(origin), after);
-        };
-        listing.dependencies.iter().for_each(|it| depend(it.dependent, it.origin, it.after));
-        for (message, route) in self.messages.iter().zip(&routes) {
-            if listing.entry(message.send).rank == listing.entry(message.receive).rank {
-                depend(message.receive, message.send, Milestone::Finished);
-            } else if let Some(previous) = route.previous.map(|it| self.messages[it as usize]) {
-                // A connection has no tags, so both of its ends must keep to one order.
-                depend(message.send, previous.send, Milestone::Started);
-                depend(message.receive, previous.receive, Milestone::Started);
+        for (entry, op) in listing.entries.iter().zip(&mut ops) {
+            if let Work::Compute { time, processor } = entry.work {
+                *op = Some(graph.compute(entry.rank, scale.time(time), processor));
             }
         }
+        let op = |index: Index| ops[index as usize].expect("each operation was added");
+        for &Dependency { origin, dependent, after } in &listing.dependencies {
+            let end = ends.get(&origin).filter(|_| after == Milestone::Finished);
+            graph.depend(op(dependent), end.copied().unwrap_or(op(origin)), after);
+        }
         Ok(calls.build(graph))
+    }
+
+    /// An eager message does not wait for its receive. So that is posted at the start, and an empty
+    /// computation takes its place. Returns the ends of those whose start is awaited as well.
+    fn add_messages(
+        &self,
+        graph: &mut GraphBuilder,
+        ops: &mut [Option<OpRef>],
+        scale: Scale,
+    ) -> FxHashMap<Index, OpRef> {
+        let listing = &self.listing;
+        let on_starts = listing.dependencies.iter().filter(|it| it.after == Milestone::Started);
+        let awaited_starts: FxHashSet<Index> = on_starts.map(|it| it.origin).collect();
+        let (mut ends, mut added) = (FxHashMap::default(), Vec::<[OpRef; 2]>::new());
+        for (&message, route) in self.messages.iter().zip(self.routes()) {
+            let [send, receive] = [message.send, message.receive].map(|op| {
+                let Entry { rank, origin, .. } = listing.entry(op);
+                let label = u32::try_from(origin).map_or(
+                    Label::None,
+                    match listing.naming {
+                        Naming::Lines => Label::Line,
+                        Naming::Nodes(_) => Label::Node,
+                    },
+                );
+                graph.push(rank, self.action(message, route, op == message.send, scale), label)
+            });
+            if send.rank() == receive.rank() {
+                graph.depend(receive, send, Milestone::Finished);
+            } else if let Some(earlier) = route.previous.map(|it| added[it as usize]) {
+                // A connection has no tags, so both of its ends must keep to one order.
+                graph.depend(send, earlier[0], Milestone::Started);
+                graph.depend(receive, earlier[1], Milestone::Started);
+            }
+            added.push([send, receive]);
+            let mut start = receive;
+            if listing.sent(message.send).2 <= listing.longest_eager
+                || send.rank() == receive.rank()
+            {
+                let nothing = Action::Compute(Duration::ZERO);
+                let end = graph.op(receive.rank(), nothing);
+                graph.depend(end, receive, Milestone::Finished);
+                start = end;
+                if awaited_starts.contains(&message.receive) {
+                    start = graph.op(receive.rank(), nothing);
+                    graph.depend(end, start, Milestone::Finished);
+                    ends.insert(message.receive, end);
+                }
+            }
+            ops[message.send as usize] = Some(send);
+            ops[message.receive as usize] = Some(start);
+        }
+        ends
     }
 
     /// Each tag of a pair of ranks gets a connection, so that only what MPI orders is ordered.

@@ -8,7 +8,7 @@ mod xml;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-pub use xml::{looks_like_algorithm, parse_algorithm};
+pub use xml::parse_algorithm;
 
 use crate::collectives::{Kind, Protocol};
 use crate::schedule::blocks::Step;
@@ -64,6 +64,11 @@ impl Algorithm {
     /// The number of chunks that all ranks send together.
     pub fn chunks_sent(&self) -> u64 {
         self.all_steps().filter(|step| step.send.is_some()).map(|step| step.len).sum()
+    }
+
+    /// The number of steps that send.
+    pub fn messages(&self) -> usize {
+        self.all_steps().filter(|step| step.send.is_some()).count()
     }
 
     fn all_steps(&self) -> impl Iterator<Item = &Step> {

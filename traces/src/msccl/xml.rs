@@ -55,11 +55,6 @@ const TYPES: [(&str, u8); 10] = [
     ("nop", 0),
 ];
 
-/// Whether `text` starts like an MSCCL file, be it sound or not.
-pub fn looks_like_algorithm(text: &str) -> bool {
-    xml::root_name(text).is_some_and(|name| name.eq_ignore_ascii_case("algo"))
-}
-
 /// Reads an MSCCL file. Whether its steps do their job is for [`Algorithm::verify`] to say.
 pub fn parse_algorithm(text: &str) -> Result<Algorithm, ParseError> {
     let Document { root, unclosed } = xml::parse(text)?;

@@ -8,7 +8,7 @@ use super::{numbers, rows};
 use crate::schedule::Totals;
 use crate::schedule::arrivals::{Arrival, Arrivals, Traffic};
 use crate::text::{Line, quote};
-use crate::{MAX_RANKS, ParseError, Rank, Schedule};
+use crate::{MAX_RANKS, ParseError, Rank, Scale, Schedule};
 
 const LARGEST_FLOW: f64 = 5e11;
 const MOST_FLOWS: f64 = 1e7;
@@ -51,16 +51,22 @@ impl FlowFile {
     pub fn schedule(
         &self,
         rank_of: impl Fn(u32) -> Result<Rank, String>,
+        scale: Scale,
     ) -> Result<Schedule, ParseError> {
         let mut by_sender: Vec<Vec<Arrival>> = Vec::new();
         for &ListedFlow { nodes, bytes, start, line } in &self.flows {
             let [from, to] = nodes.map(|node| rank_of(node).map_err(|it| ParseError::at(line, it)));
             let (from, to) = (from?, to?);
             by_sender.resize(by_sender.len().max(from.max(to) as usize + 1), Vec::new());
-            by_sender[from as usize].push(Arrival { at: start, to, bytes });
+            by_sender[from as usize].push(Arrival {
+                at: scale.time(start),
+                to,
+                bytes: scale.bytes(bytes),
+            });
         }
         let (ranks, flows) = (by_sender.len() as u32, self.flows.len() as u64);
-        let totals = Totals { ranks, flows, bytes: self.bytes(), ..Totals::default() };
+        let bytes = by_sender.iter().flatten().map(|flow| flow.bytes).sum();
+        let totals = Totals { ranks, flows, bytes, ..Totals::default() };
         Ok(Schedule::from_traffic(Listed(by_sender.into_iter().map(Arc::from).collect()), totals))
     }
 }

@@ -130,7 +130,7 @@ fn the_count_of_a_flow_file_rules_and_its_first_flow_starts_at_zero() {
     assert!(looks_like_flows(text) && !looks_like_cdf(text));
     let file = parse_flows(text).unwrap();
     assert!(matches!(&file.warnings[..], [only] if only.starts_with("line 4: 3 flows are listed")));
-    let schedule = file.schedule(|node| Ok(node - 1)).unwrap();
+    let schedule = file.schedule(|node| Ok(node - 1), crate::Scale::default()).unwrap();
     assert_eq!(
         (file.nodes(), schedule.ranks(), schedule.flows(), schedule.bytes()),
         (4, 3, 2, 570)

@@ -1,5 +1,6 @@
 //! `spraynet inspect`: what a file holds.
 
+mod imported;
 mod logs;
 mod nccl;
 mod traffic;
@@ -15,13 +16,13 @@ use spraynet_traces::htsim::parse_matrix;
 use spraynet_transport::Registry;
 
 use super::{Failure, console};
-use crate::experiment::{Builder, Format, LARGEST_INPUT, in_file, read_topology, warnings_of};
+use crate::experiment::{Builder, Format, in_file, read_input, read_topology, warnings_of};
 use crate::sweep::Sweep;
 
 type Facts = Vec<(&'static str, Value)>;
 
 pub(super) fn inspect(path: &Path, as_json: bool, registry: &Registry) -> Result<(), Failure> {
-    let source = Source::read(path, LARGEST_INPUT)?;
+    let (source, _) = read_input(path)?;
     let format = Format::of(&source);
     let (mut facts, warnings) = match format {
         Format::Topology | Format::Ns3Topology | Format::SimAiTopology | Format::EdgeList => {
@@ -33,6 +34,9 @@ pub(super) fn inspect(path: &Path, as_json: bool, registry: &Registry) -> Result
         Format::NcclTests | Format::Imb | Format::UcxPerftest => logs::log(&source)?,
         Format::Ns3Flows => traffic::flows(&source)?,
         Format::Cdf => traffic::cdf(&source)?,
+        Format::Goal | Format::Chakra | Format::SimAi | Format::Msccl => {
+            imported::describe(&source, format)?
+        }
         Format::Config => config(&source, registry)?,
     };
     facts.insert(0, ("format", json!(format.name())));

@@ -11,9 +11,10 @@ use spraynet_transport::units::Duration;
 pub(super) use runner::GraphRunner;
 
 use super::{Action, Form, Label, OpId, Rank, Schedule, SignalId, Totals};
+use crate::Scale;
 
 /// Values grouped by a small integer key, in two flat arrays.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Groups<T> {
     starts: Vec<u32>,
     values: Vec<T>,
@@ -38,7 +39,7 @@ impl<T> Groups<T> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Op {
     action: Action,
     label: Label,
@@ -55,7 +56,7 @@ pub(crate) enum Milestone {
     Finished,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Edge {
     after: Milestone,
     /// The position of the dependent operation within its rank.
@@ -63,7 +64,7 @@ struct Edge {
 }
 
 /// Counts the signals that reach a rank on behalf of one trigger.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Counter {
     /// The index among the counters of all ranks.
     index: u32,
@@ -72,14 +73,14 @@ struct Counter {
     relayed: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Waiter {
     signals: u32,
     /// The position of the operation within its rank.
     op: u32,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Graph {
     /// By rank.
     ops: Groups<Op>,
@@ -89,6 +90,32 @@ pub(super) struct Graph {
     counters: Groups<Counter>,
     /// By counter, those that need the fewest signals first.
     waiters: Groups<Waiter>,
+}
+
+impl Schedule {
+    /// With all sizes and times scaled.
+    ///
+    /// # Panics
+    /// Unless it lists every operation, as a connection matrix does.
+    pub fn scaled(&self, scale: Scale) -> Self {
+        let Form::Graph(graph) = &self.form else { panic!("only a graph can be scaled") };
+        if scale == Scale::default() {
+            return self.clone();
+        }
+        let (mut graph, mut totals) = (Graph::clone(graph), Totals { bytes: 0, ..self.totals });
+        for Op { action, .. } in &mut graph.ops.values {
+            match action {
+                Action::Send { bytes, .. } => {
+                    *bytes = scale.bytes(*bytes);
+                    totals.bytes += *bytes;
+                }
+                Action::Receive { bytes, .. } => *bytes = scale.bytes(*bytes),
+                Action::Compute(time) | Action::WaitUntil(time) => *time = scale.time(*time),
+                _ => {}
+            }
+        }
+        Self { form: Form::Graph(Arc::new(graph)), totals }
+    }
 }
 
 /// An operation of a graph that is being built.
