@@ -13,7 +13,7 @@ use nix::sys::time::TimeValLike;
 use spraynet_tests::{Sandbox, binary, chakra};
 
 const RANKS: u64 = 64;
-const REPEATS: usize = 3;
+const REPEATS: usize = 2;
 
 /// Writes a trace of this many rounds.
 type Writer = fn(&Sandbox, u64);

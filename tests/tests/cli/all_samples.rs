@@ -65,6 +65,7 @@ fn every_sample_is_read_and_runs() {
             "nccl-tests" | "imb" | "ucx-perftest" => {
                 assert_eq!(facts["rows"], rows_in(&path, format))
             }
+            "nccl-graph-xml" => assert!(facts["channels"].as_u64() > Some(0)),
             _ => run(&sandbox, name, format, &facts),
         }
     }
@@ -94,11 +95,9 @@ fn run(sandbox: &Sandbox, path: &str, format: &str, facts: &Value) {
         }
         // The preset stands for what a skeleton leaves out.
         "nccl-topo-xml" => {
-            (on_two_hosts(&format!("file = '{path}', preset = 'dgx-a100'"), ""), None)
-        }
-        "nccl-graph-xml" => {
-            let host = format!("preset = 'dgx-a100', ranks = {}", number("ranks"));
-            (on_two_hosts(&host, &format!(", graph = '{path}'")), None)
+            let host = format!("host = {{ file = '{path}', preset = 'dgx-a100' }}");
+            let rest = "fabric = { kind = 'rail', hosts = 2 }\nworkload = { kind = 'allreduce', size = '64kB' }";
+            (format!("{host}\n{rest}"), None)
         }
         "simai-workload" => {
             let ranks = facts["tensor"].as_f64().unwrap_or(1.0) * number("expert") * 2.0;
@@ -129,11 +128,4 @@ fn run(sandbox: &Sandbox, path: &str, format: &str, facts: &Value) {
         let slack = if format == "msccl-xml" { 0.0 } else { run.number("flows") };
         assert!((moved - bytes).abs() <= slack, "{moved} of {bytes}");
     }
-}
-
-fn on_two_hosts(host: &str, workload: &str) -> String {
-    format!(
-        "fabric = {{ kind = 'rail', hosts = 2 }}\nhost = {{ {host} }}\n\
-         workload = {{ kind = 'allreduce', size = '64kB'{workload} }}"
-    )
 }

@@ -71,6 +71,13 @@ fn any_source_takes_the_earliest_send() {
 }
 
 #[test]
+fn a_wildcard_leaves_a_named_receive_its_message() {
+    let text = "num_ranks 2\nrank 0 {\na: recv 9b from -1 tag -1\nb: recv 9b from 1 tag 5\nb requires a\n}\n\
+        rank 1 {\nsend 1b to 0 tag 5\nw: calc 5000\ns: send 2b to 0 tag 3\ns requires w\n}";
+    assert_eq!(Run::to_the_end(&schedule(text), 1).transfers.len(), 2);
+}
+
+#[test]
 fn computations_take_turns_on_one_cpu_only() {
     let mut runner =
         schedule("num_ranks 1\nrank 0 {\ncalc 1\ncalc 2 cpu 0\ncalc 3 cpu 1\n}").runner(0);
