@@ -8,6 +8,7 @@
 //! ```
 
 pub mod chakra;
+pub mod clusters;
 mod network;
 mod results;
 mod sandbox;

@@ -56,6 +56,12 @@ impl Backend {
             Self::Cluster(cluster) => cluster.check(&experiment)?,
         };
         experiment.warnings.extend(warning);
+        if experiment.scenario.server.is_some() && !matches!(self, Self::Sim) {
+            let cause = "only the simulator has the links inside a host: here each rank is a \
+                         process, and all its messages are packets";
+            let note = "[host] still places the ranks and shapes their collectives";
+            experiment.warnings.push(experiment.tree.blame("host", Problem::new(cause).note(note)));
+        }
         Ok(experiment)
     }
 

@@ -10,7 +10,6 @@ mod hosts;
 mod jobs;
 mod sizes;
 mod training;
-mod unbuilt;
 mod workload;
 
 use serde::{Deserialize, Serialize};
@@ -69,7 +68,6 @@ impl Config {
             faults.value = Value::List(faults.items().to_vec());
         }
         for view in job_views(tree) {
-            unbuilt::refuse(&view)?;
             WORKLOAD.check(&view)?;
         }
         FABRIC.check(tree)?;

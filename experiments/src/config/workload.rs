@@ -22,6 +22,7 @@ pub(crate) struct Workload {
     pub(crate) senders: Option<u32>,
     pub(crate) algorithm: Option<Algorithm>,
     pub(crate) ring: Option<Vec<u32>>,
+    pub(crate) graph: Option<PathBuf>,
     pub(crate) ranks: Option<u32>,
     pub(crate) placement: Option<Placement>,
     pub(crate) protocol: Option<Protocol>,

@@ -24,7 +24,7 @@ impl Draft<'_> {
     ) -> Result<Schedule, Problem> {
         let ranks = *self.job.ranks.get_or_insert(room);
         self.fit_ranks(ranks, room, "ranks")?;
-        let layout = self.layout(ranks)?;
+        let layout = self.layout(ranks);
         let mut request = Request { seed, ..Request::new(kind, self.size()) };
         let job = &mut self.job;
         match kind {
@@ -35,7 +35,9 @@ impl Draft<'_> {
             _ => {}
         }
         // With a GPU, NCCL chooses for each size, and jobs.csv says what.
-        if kind == Kind::AllReduce && (job.ring.is_some() || layout.server.is_none()) {
+        if kind == Kind::AllReduce
+            && (job.ring.is_some() || job.graph.is_some() || layout.server.is_none())
+        {
             job.algorithm.get_or_insert(Algorithm::Ring);
         }
         (request.algorithm, request.protocol, request.channels) =
@@ -58,12 +60,8 @@ impl Draft<'_> {
         stream.schedule().map_err(|error| self.refuse(&error))
     }
 
-    pub(super) fn layout(&mut self, ranks: u32) -> Result<Layout, Problem> {
-        Ok(Layout { ranks, server: self.layout_server()? })
-    }
-
-    fn layout_server(&mut self) -> Result<Option<spraynet_traces::collectives::Server>, Problem> {
-        Ok(None)
+    pub(super) fn layout(&self, ranks: u32) -> Layout {
+        Layout { ranks, server: self.layout_server() }
     }
 
     /// Refuses more `ranks` than there is `room` for, and warns of fewer. `key` asks for them.

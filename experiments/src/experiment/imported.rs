@@ -89,7 +89,7 @@ impl Draft<'_> {
                 _ => problem.note(format!("`{}` is for {ranks} ranks", file.source.name())),
             }
         })?;
-        let layout = self.layout(ranks)?;
+        let layout = self.layout(ranks);
         let schedule = match &file.content {
             Content::Trace(trace) => {
                 trace.schedule(&layout, *self.job.scale.get_or_insert_default())

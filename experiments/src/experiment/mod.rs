@@ -12,6 +12,7 @@ mod host;
 mod imported;
 mod inputs;
 mod jobs;
+mod layout;
 mod placement;
 mod rank_files;
 mod topology;
@@ -29,7 +30,7 @@ use spraynet_sim::{Fabric, Job, Scenario};
 use spraynet_traces::htsim::Matrix;
 use spraynet_traces::traffic::FlowFile;
 use spraynet_transport::packet::MAX_SPAN;
-use spraynet_transport::units::Bytes;
+use spraynet_transport::units::{Bytes, Rate};
 use spraynet_transport::{Network, Profile, Registry, Rng, Settings};
 
 use crate::backend::Whole;
@@ -100,8 +101,9 @@ impl<'a> Builder<'a> {
             let transport = config.transport_mut(job);
             transport.mtu = transport.mtu.or(default_mtu);
         }
-        let (job, job_index, server, warnings) = Default::default();
-        let mut draft = Draft { shared: self, tree, config, job, job_index, server, warnings };
+        let (job, job_index, rings, server, nic_rate, warnings) = Default::default();
+        let mut draft =
+            Draft { shared: self, tree, config, job, job_index, rings, server, nic_rate, warnings };
         draft.warn_of_unused_transport(written);
         draft.finish()
     }
@@ -121,7 +123,11 @@ struct Draft<'a> {
     /// Within [`each_job`](Self::each_job), the one being built and its place in the config.
     job: Workload,
     job_index: usize,
+    /// Of its graph file.
+    rings: layout::Rings,
     server: Option<Arc<Server>>,
+    /// Known once the fabric is.
+    nic_rate: Option<Rate>,
     warnings: Vec<Problem>,
 }
 
@@ -149,6 +155,7 @@ impl Draft<'_> {
             faults.extend(faults::failures(file, &topology)?);
         }
         let fabric = self.fabric(topology)?;
+        self.nic_rate = Some(fabric.network().rate);
         let jobs = self.each_job(|draft| {
             let index = draft.job_index;
             draft.build_job(files[index].as_ref(), &asked_transports[index], &fabric)
@@ -173,12 +180,14 @@ impl Draft<'_> {
         transport: &Settings,
         fabric: &Fabric,
     ) -> Result<Job, Problem> {
+        self.rings = self.read_graph()?;
         let (schedule, hosts) = self.workload(file, fabric.topology())?;
         let profile = Arc::new(self.profile(transport, fabric)?);
         if file.and_then(WorkloadFile::matrix).is_some() {
             self.job.trigger_delay.get_or_insert(fabric.least_latency());
         }
         let job = Job {
+            ring_nics: std::mem::take(&mut self.rings.nics),
             start: self.job.start,
             is_background: *self.job.background.get_or_insert(false),
             trigger_delay: self.job.trigger_delay,

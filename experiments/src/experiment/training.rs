@@ -18,7 +18,7 @@ impl Draft<'_> {
         let parallel = self.parallel(room);
         let ranks = parallel.ranks().map_err(|error| self.refuse(&error))?;
         self.fit_ranks(ranks, room, "parallel")?;
-        let (model, layout) = (self.model(parallel.expert)?, self.layout(ranks)?);
+        let (model, layout) = (self.model(parallel.expert)?, self.layout(ranks));
         self.check_algorithm(&layout)?;
         let gpu = layout.server.as_ref().map_or(Generation::Hopper, |server| server.gpu);
         let job = &mut self.job;

@@ -87,6 +87,20 @@ fn each_size_of_a_collective_gets_its_row() {
 }
 
 #[test]
+fn the_ranks_of_a_host_run_at_their_nics() {
+    let Some(sandbox) = sandbox() else { return };
+    let fabric = "fabric={kind=rail, hosts=2, rate=100Mbps, queue=droptail}";
+    let sets = [fabric, "host={ranks=3, nics=2}", "workload={kind=bisection, size=40kB}"];
+    let results = emulate(&sandbox, SMALL, &sets);
+    let links = results.table(&results.only_run(), "links.csv");
+    let flows_from = |nic| {
+        let link = links.iter().find(|link| link.text("from") == nic).unwrap();
+        (link.number("bytes") / 40e3) as u32
+    };
+    assert!(flows_from("host0.nic0") >= 2 && flows_from("host0.nic1") >= 1, "{links:?}");
+}
+
+#[test]
 fn any_topology_carries_an_allreduce() {
     let Some(sandbox) = sandbox() else { return };
     for (fabric, top) in [

@@ -8,6 +8,7 @@ mod configs;
 mod endings;
 mod faults;
 mod folders;
+mod hosts;
 mod imports;
 mod jobs;
 mod new_policy;

@@ -1,6 +1,7 @@
 //! The simulator's answers, against arithmetic and against htsim.
 
 mod arithmetic;
+mod clusters;
 mod collectives;
 mod combinations;
 mod controls;

@@ -63,6 +63,10 @@ fn a_message_cost_adds_to_each_transfer_while_latency_is_hidden() {
     let costly = rate("preset = 'h20'\nmessage_cost = '11.6us'", &flows);
     // The flows of a matrix are channels of their own, and pay side by side.
     assert_near(costly, 32e3 / (11.6 + 32.0 * link_time + 0.6), 0.001);
+    let stream = "fabric.hosts = 1\nworkload = { kind = 'stream', size = '1MB' }\n\
+                  host = { preset = 'h20', message_cost = '11.6us', latency = '50us' }";
+    let run = Sandbox::new().simulate(stream, &["workload.messages=1000"]).only_run();
+    assert_near(run.number("makespan_us"), 1000.0 * (11.6 + link_time) + 50.0, 0.001);
     assert_near(rate("preset = 'h20'\nstream_rate = '70GB/s'", &flows[..2]), 140.0, 0.05);
 }
 

@@ -30,12 +30,12 @@ impl Drop for Process {
 impl Hosts {
     pub(super) fn start(roles: &[Role], namespaces: &[Namespace]) -> io::Result<Self> {
         let (mut team, mut processes) = (team(0, roles.len() as u32), Vec::new());
-        for (rank, &Role { host, .. }) in (0..).zip(roles) {
+        for (rank, &Role { nic, .. }) in (0..).zip(roles) {
             let (ours, theirs) = UnixStream::pair()?;
             // This name holds even if the file has been replaced since.
             let mut command = Command::new("/proc/self/exe");
             command.arg0("spraynet").args(["emulated-host", &rank.to_string()]);
-            let child = namespaces[host as usize].spawn(command.stdin(OwnedFd::from(theirs)))?;
+            let child = namespaces[nic as usize].spawn(command.stdin(OwnedFd::from(theirs)))?;
             processes.push(Process(child));
             team.add(rank, ours.into())?;
         }

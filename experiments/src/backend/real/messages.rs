@@ -121,7 +121,7 @@ pub(super) struct Progress {
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Conclusion {
-    pub(super) host: u32,
+    pub(super) nic: u32,
     pub(super) progress: Progress,
     pub(super) unfinished: Vec<Flow>,
     /// What waits for what.

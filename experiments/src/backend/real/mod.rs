@@ -30,11 +30,6 @@ pub(super) fn check(Experiment { config, scenario, tree, .. }: &Experiment) -> R
             .cure("use queue = \"droptail\" or \"ecn\"");
         return Err(tree.blame("fabric.queue", problem));
     }
-    if scenario.server.is_some() {
-        let problem =
-            Problem::new("only the simulator has the inside of a host").cure("remove [host]");
-        return Err(tree.blame("host", problem));
-    }
     if config.datapath.io == Io::Xdp && !cfg!(feature = "xdp") {
         let problem = Problem::new("this build has no AF_XDP")
             .cure("install clang and libelf and build with `--features xdp`, or use io = \"udp\"");

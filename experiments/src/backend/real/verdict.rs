@@ -47,7 +47,7 @@ pub(in crate::backend) fn record(
         problems.extend(waits.map(|wait| (Some(job), wait)));
         verified_bytes += one.progress.verified_bytes;
         late_connections += one.late_connections;
-        let link = 2 * one.host as usize;
+        let link = 2 * one.nic as usize;
         host_links[link].bytes += statistics.sent_bytes;
         host_links[link + 1].bytes += statistics.received_bytes;
     }

@@ -199,7 +199,7 @@ impl Process {
         let now = to_std(self.now().unwrap_or_default());
         let (statistics, opened) = self.before;
         Conclusion {
-            host: self.job.hosts[self.rank as usize],
+            nic: self.roles[self.worker_of(self.rank)].nic,
             unfinished,
             waits,
             watched: self.connections.watched(now),
@@ -238,11 +238,15 @@ impl Process {
             Action::Signal { to, signal } if to == self.rank => self.runner.signal(signal),
             Action::Signal { to, signal } => {
                 let at = now + self.job.trigger_delay.unwrap_or_default();
-                let worker = self.roles.iter().position(|it| it.ranks.contains(&(self.id, to)));
-                let worker = worker.expect("each rank has a worker") as u32;
+                let worker = self.worker_of(to) as u32;
                 self.signals.push(Signal { worker, job: self.id, signal: signal.0, at });
             }
         }
+    }
+
+    fn worker_of(&self, rank: Rank) -> usize {
+        let worker = self.roles.iter().position(|it| it.ranks.contains(&(self.id, rank)));
+        worker.expect("each rank has a worker")
     }
 
     fn on_event(&mut self, event: Event, now: Duration) {
