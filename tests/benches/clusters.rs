@@ -22,7 +22,9 @@ fn main() -> ExitCode {
     println!("|---|---|---|---|---|---|---|---|---|");
     for ((log, _), kind) in CLUSTERS.into_iter().flat_map(|log| KINDS.map(|kind| (log, kind))) {
         if words.iter().all(|word| log.contains(word) || kind.contains(word)) {
-            let mut rows = compare(&folder, log, kind, 32 * MIB..=1024 * MIB, &sets);
+            // There, 1 GiB from each of 80 ranks would be 19 million packets.
+            let largest = if (log, kind) == ("h100_10node_8gpu", "alltoall") { 128 } else { 1024 };
+            let mut rows = compare(&folder, log, kind, 32 * MIB..=largest * MIB, &sets);
             if rows.is_empty() {
                 rows = compare(&folder, log, kind, 4096 * MIB..=4096 * MIB, &sets);
             }

@@ -24,16 +24,15 @@ impl Draft<'_> {
         let between = slots().skip(1).map(|slot| server.between(slot - 1, slot).rate).min();
         let first_nic = |slot| server.own_nics(slot)[0];
         let routes = || slots().map(|slot| server.to_and_from(slot, first_nic(slot)));
-        // A rank that is far from its NIC does not slow the rings that enter at a near one.
         let to_nic = routes().map(|[outward, inward]| outward.rate.min(inward.rate)).max()?;
         let bundle = slots().map(|slot| server.own_nics(slot).len() as u64).min()?;
         Some(collectives::Server {
             ranks: server.ranks(),
             gpu: Generation::of_sm(server.spec().sm?),
-            nvlink: server.nvlink_rate(),
+            nvlink: server.planned_nvlink_rate(),
             pcie: between.unwrap_or(to_nic),
             nic_of_rank: slots().map(first_nic).collect(),
-            nic_rate: Rate::from_bps(self.nic_rate?.bps().saturating_mul(bundle)).min(to_nic),
+            nic_rate: Rate::from_bps(self.nic_rate?.bps().saturating_mul(bundle)),
             gpudirect: routes().any(|routes| routes.iter().all(|route| !route.is_staged)),
             rings: self.rings.orders.clone(),
         })

@@ -61,7 +61,7 @@ struct Home {
     inward: Vec<RouteId>,
     /// Whether it reaches that NIC as well as the GPU that owns it does, over NVLink if need be.
     relays: Vec<bool>,
-    /// The sum of its NVLinks.
+    /// Of all its NVLinks, by NCCL's constant.
     nvlink_rate: Option<Rate>,
 }
 
@@ -91,8 +91,8 @@ impl Server {
         self.nic_devs.iter().position(|&own| own == dev).map(|nic| nic as u32)
     }
 
-    /// What all NVLinks of a GPU carry one way; the least, if the GPUs differ.
-    pub fn nvlink_rate(&self) -> Option<Rate> {
+    /// What NCCL expects all NVLinks of a GPU to carry one way; the least, if the GPUs differ.
+    pub fn planned_nvlink_rate(&self) -> Option<Rate> {
         self.homes.iter().map(|home| home.nvlink_rate).min().flatten()
     }
 

@@ -24,6 +24,10 @@ pub(super) const ARM: Speed = Speed::gigabytes(6.0);
 pub(super) const ZHAOXIN: Speed = Speed::gigabytes(6.0);
 pub(super) const YONGFENG: Speed = Speed::gigabytes(9.0);
 
+/// The only constant that is calibrated: the bus bandwidth of a measured all-to-all of 8 GiB on
+/// eight A100, over their 12 links. NCCL plans with 20.
+const A100_NVLINK: Speed = Speed::gigabytes(18.7);
+
 /// One NVLink of a GPU of this compute capability.
 pub(super) fn nvlink_rate(sm: u32) -> Speed {
     Speed::gigabytes(match sm {
@@ -82,11 +86,12 @@ impl Preset {
             socket_rate: Some(socket_rate),
             ..Spec::default()
         };
+        let a100 = |spec| Spec { nvlink_rate: Some(A100_NVLINK), ..spec };
         let (spec, gbps) = match self {
             // NVIDIA's DGX H100 user guide: two Xeon 8480C, and a ConnectX-7 beside each GPU.
             Self::DgxH100 => (eight_gpus(90, 18, 8, 8, PCIE_5, SAPPHIRE_RAPIDS), 400),
             // NVIDIA's DGX A100: two EPYC 7742, and two GPUs and two ConnectX-6 on each switch.
-            Self::DgxA100 => (eight_gpus(80, 12, 4, 8, PCIE_4, AMD), 200),
+            Self::DgxA100 => (a100(eight_gpus(80, 12, 4, 8, PCIE_4, AMD)), 200),
             // The server of NVIDIA/nccl issue 538, whose NIC is beside GPUs 4 to 7. The NIC's
             // rate and the one switch per socket are assumed.
             Self::V100Pcie => {
@@ -109,7 +114,7 @@ impl Preset {
                 (spec, 50)
             }
             // `p4d-24xl-topo.xml` of aws-ofi-nccl, and the 400 Gb/s of AWS's table.
-            Self::AwsP4d => (eight_gpus(80, 12, 4, 4, PCIE_3, SKYLAKE), 100),
+            Self::AwsP4d => (a100(eight_gpus(80, 12, 4, 4, PCIE_3, SKYLAKE)), 100),
         };
         (spec, Rate::from_gbps(gbps))
     }

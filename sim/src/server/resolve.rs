@@ -34,6 +34,9 @@ impl Server {
             if is_changed(spec.nics, preset.nics) || is_changed(spec.gpus, preset.gpus) {
                 preset.nics_beside = None;
             }
+            if is_changed(spec.sm, preset.sm) {
+                preset.nvlink_rate = None;
+            }
             spec = spec.or(preset);
         }
         ask_for_missing(&spec, file, pcie_rate)?;
@@ -244,7 +247,7 @@ fn fill_in(spec: &mut Spec, board: &Board) {
         spec.gpudirect_reach.get_or_insert(Reach::Switch);
     }
     if board.nvlinks.is_empty() {
-        spec.nvlinks = spec.nvlinks.map(|_| 0);
+        (spec.nvlinks, spec.nvlink_rate) = (spec.nvlinks.map(|_| 0), None);
     } else {
         spec.nvlink_rate = spec.nvlink_rate.or(spec.sm.map(presets::nvlink_rate));
         spec.nvswitch = spec.nvswitch.or(spec.nvlinks.map(|_| true));

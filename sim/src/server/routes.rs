@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use spraynet_transport::units::{Duration, Rate};
 
 use super::board::{Board, Kind, PartId};
-use super::{Home, Reach, RouteId, Spec, Speed, Staging, UNLIMITED};
+use super::{Home, Reach, RouteId, Spec, Speed, Staging, UNLIMITED, presets};
 
 /// One direction of a link, or another limit that transfers share.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,7 +83,7 @@ impl<'a> Router<'a> {
             relays.push(is_relayed || (has_pxn && is_as_near));
         }
         let links = board.nvlinks.iter().filter(|links| links.gpu == home).map(|links| links.count);
-        let nvlink_rate = links.reduce(|a, b| a + b).zip(self.spec.nvlink_rate);
+        let nvlink_rate = links.reduce(|a, b| a + b).zip(self.spec.sm.map(presets::nvlink_rate));
         let nvlink_rate = nvlink_rate.map(|(count, rate)| rate.times(count).0);
         Home { local, outward, inward, relays, nvlink_rate }
     }

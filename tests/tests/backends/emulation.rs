@@ -90,14 +90,18 @@ fn each_size_of_a_collective_gets_its_row() {
 fn the_ranks_of_a_host_run_at_their_nics() {
     let Some(sandbox) = sandbox() else { return };
     let fabric = "fabric={kind=rail, hosts=2, rate=100Mbps, queue=droptail}";
-    let sets = [fabric, "host={ranks=3, nics=2}", "workload={kind=bisection, size=40kB}"];
+    let sets = [fabric, "host.ranks=2", "workload={kind=bisection, size=40kB}"];
     let results = emulate(&sandbox, SMALL, &sets);
     let links = results.table(&results.only_run(), "links.csv");
     let flows_from = |nic| {
         let link = links.iter().find(|link| link.text("from") == nic).unwrap();
         (link.number("bytes") / 40e3) as u32
     };
-    assert!(flows_from("host0.nic0") >= 2 && flows_from("host0.nic1") >= 1, "{links:?}");
+    assert!(flows_from("host0.nic0") >= 1 && flows_from("host0.nic1") >= 1, "{links:?}");
+    assert_eq!(flows_from("host1.nic0"), 0);
+
+    sandbox.write("shared.toml", "fabric.hosts = 2\nhost.ranks = 2");
+    sandbox.spraynet(&["run", "shared.toml", "--backend", "emu"]).exits(2).says(&["share a NIC"]);
 }
 
 #[test]

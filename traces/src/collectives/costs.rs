@@ -111,8 +111,9 @@ impl Slicing {
     }
 }
 
-/// What the steps of `algorithm` cost on `server`. NCCL's hop with Simple is for a ring's chunk, so
-/// it is spread over two steps where data `is_streamed` in slices.
+/// What the steps of `algorithm` cost on `server`. NCCL's network hop with Simple is for a ring's
+/// chunk, so it is spread over two steps where data `is_streamed` in slices. A local hop is a flag
+/// and a fence, which each slice has.
 pub(super) fn costs(
     server: &Server,
     algorithm: Algorithm,
@@ -129,7 +130,7 @@ pub(super) fn costs(
     Costs {
         ranks_per_host: server.ranks,
         launch: micros(latencies.launch),
-        local_hop: micros(latencies.local(server)) / steps.into(),
+        local_hop: micros(latencies.local(server)),
         network_hop: micros(EXPOSED_NETWORK_HOP) / steps.into(),
         hops_once: is_direct,
         local_rate: rate(block_rate),

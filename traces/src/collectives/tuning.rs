@@ -22,6 +22,11 @@ const TREE_CHANNEL_RATE: [[f64; 3]; 4] =
     [[26.5, 18.5, 10.0], [24.0, 23.6, 17.8], [38.7, 41.4, 36.0], [70.0, 42.8, 24.0]];
 const TREE_LL128_CHANNEL_RATE: [[f64; 3]; 4] =
     [[20.0; 3], [20.0; 3], [36.7, 36.7, 29.0], [55.6, 31.67, 20.0]];
+// NVLS tree, which begins with Hopper: `nvlsEfficiency`, `perChMaxNVLSTreeBws` for two hosts and
+// for more, and its latencies inside a host and between two.
+const SWITCH_EFFICIENCY: [f64; 4] = [0.0, 0.0, 0.85, 0.74];
+const SWITCH_TREE_RATE: [[f64; 2]; 4] = [[0.0; 2], [0.0; 2], [57.7, 45.5], [96.0, 80.0]];
+const SWITCH_TREE_LATENCY: [f64; 2] = [25.0, 20.9];
 /// `treeCorrectionFactor` in tenths, by protocol, for sizes that double from 64 bytes.
 const TREE_EFFICIENCY: [[u8; 23]; 3] = [
     [10, 10, 10, 10, 9, 8, 7, 7, 7, 7, 6, 5, 4, 4, 5, 6, 7, 8, 9, 10, 10, 10, 10],
@@ -109,6 +114,9 @@ impl Tuning {
             None => protocol != Protocol::Ll128 || self.allows_ll128(server),
         };
         let time = |&(algorithm, protocol): &_| match algorithm {
+            Algorithm::Tree if is_open && protocol == Protocol::Simple => {
+                self.tree_time(server, protocol, size).min(self.switch_tree_time(server, size))
+            }
             Algorithm::Tree => self.tree_time(server, protocol, size),
             _ => self.ring_time(server, kind, protocol, size),
         };
@@ -183,6 +191,25 @@ impl Tuning {
         let depth = f64::from(self.ranks / self.hosts - 1) * table.local(server)[p]
             + f64::from(self.hosts.ilog2()) * table.network[p];
         table.launch[p] + 2.0 * depth + 2.0 * size as f64 / (1e3 * bus)
+    }
+
+    /// In us, of the tree that reduces in the NVSwitch. We lack it, and run the plain tree where
+    /// NCCL would choose it, since that puts the same load on the network. With two ranks on a
+    /// host NCCL expects little more of it than of the ring, which is then the closer stand-in.
+    fn switch_tree_time(&self, server: &Server, size: u64) -> f64 {
+        let heads = f64::from(self.ranks / self.hosts);
+        let Some(nvlink) = server.nvlink.filter(|_| self.hosts > 1 && heads > 2.0) else {
+            return f64::INFINITY;
+        };
+        let (gpu, is_pair) = (server.gpu as usize, self.hosts == 2);
+        let pull = (gigabytes(nvlink) / heads).min(FASTEST_LOCAL_RING[gpu]);
+        let inside = 2.0 * pull * SWITCH_EFFICIENCY[gpu] * (heads - 1.0) / heads;
+        let network =
+            f64::from(self.rings.0) * self.rings.1 / heads * if is_pair { 2.0 } else { 1.0 };
+        let bus = heads * inside.min(network).min(SWITCH_TREE_RATE[gpu][usize::from(!is_pair)]);
+        let [local, hop] = SWITCH_TREE_LATENCY;
+        let latency = local + 2.0 * f64::from(self.hosts.ilog2()) * hop;
+        latency + size as f64 * Kind::AllReduce.bus_factor(self.ranks) / (1e3 * bus)
     }
 
     /// As `ncclTopoComputeP2pChannels` and `addP2pToPlan` do.

@@ -1,5 +1,7 @@
 //! What emulation cannot do, and what it does only roughly.
 
+use std::collections::HashSet;
+
 use spraynet_datapath::Io;
 use spraynet_files::config::Problem;
 use spraynet_files::results::Record;
@@ -61,6 +63,11 @@ pub(in crate::backend) fn check(experiment: &Experiment) -> Result<Option<Proble
     if scenario.faults.iter().filter_map(|fault| fault.flap).any(is_too_quick) {
         let cause = format!("an emulated link stays up or down for at least {SHORTEST_FLAP}");
         return refuse("fault", &cause, "use a longer `flap`, or the simulator");
+    }
+    let (roles, mut nics) = (real::cast(scenario), HashSet::new());
+    if !roles.iter().all(|role| nics.insert(role.nic)) {
+        let cause = "an emulated NIC has the ports of one process, and these ranks share a NIC";
+        return refuse("host", cause, "give `nics` as many as `ranks`, or use another back end");
     }
     let topology = scenario.fabric.topology();
     let (hosts, links) = (topology.hosts(), topology.links());

@@ -81,6 +81,16 @@ impl Kernel {
         }
     }
 
+    /// How many sends to `peer` may be running. A block that writes into its peer's memory waits
+    /// for its stores to land before it goes on.
+    pub(super) fn send_window(&self, member: Rank, peer: Peer) -> usize {
+        let [own, other] = [member, peer.rank].map(|member| self.members[member as usize]);
+        match self.costs.map(|costs| costs.ranks_per_host) {
+            Some(each) if own / each == other / each => 1,
+            _ => self.program.window() as usize,
+        }
+    }
+
     pub(super) fn send(&self, to: Peer, len: u64, last: bool) -> Action {
         let (to, channel) = self.end(to);
         Action::Send { to, channel, bytes: self.framing.bytes(len), last }

@@ -210,7 +210,7 @@ impl BlockRunner {
             return step.receive.map(Obstacle::Arrival);
         }
         let running = || block.sends.iter().filter(|&&(_, peer)| Some(peer) == step.send);
-        let window = self.kernel.program.window() as usize;
+        let window = self.kernel.send_window(self.member, step.send?);
         let is_full = block.sends.len() >= window && running().count() >= window;
         running().next().filter(|_| is_full).map(oldest_send)
     }
