@@ -23,9 +23,10 @@ fn each_size_of_a_range_runs_as_if_alone_and_gets_a_row() {
     }
 
     let printed = finished.exits(0).stdout.lines().find(|line| line.starts_with("131072")).unwrap();
-    let cells =
-        ["time_us", "algbw_GBps", "busbw_GBps"].map(|it| format!("{:.2}", rows[1].number(it)));
-    assert_eq!(printed.split_whitespace().skip(4).collect::<Vec<_>>(), cells);
+    let cells: Vec<f64> = printed.split_whitespace().skip(4).flat_map(str::parse).collect();
+    let stored = ["time_us", "algbw_GBps", "busbw_GBps"].map(|it| rows[1].number(it));
+    // Each is rounded by itself, so the last digit may differ.
+    assert!((0..3).all(|nth| (cells[nth] - stored[nth]).abs() < 0.006), "{printed}");
     let report = fs::read_to_string(results.folder.join("report.html")).unwrap();
     assert!(report.contains("Bus bandwidth against size") && report.contains("<td>131072</td>"));
 
