@@ -27,6 +27,9 @@ pub(super) const EXAMPLES: &[Example] = examples![
     "shared-fabric",
     "switch-routing",
     "lossless",
+    "sizes",
+    "training-racks",
+    "training-rails",
     "real-packets"
 ];
 

@@ -6,6 +6,15 @@ use spraynet_tests::{Results, Row, Sandbox, read_csv};
 
 use crate::{SMALL, column};
 
+/// A quarter of the GPUs of the shipped steps, with a narrower model.
+const SMALL_STEP: [&str; 5] = [
+    "fabric.hosts=8",
+    "fabric.spines=8",
+    "workload.model={layers=1, hidden=1024}",
+    "workload.sequence=128",
+    "workload.channels=2",
+];
+
 fn jobs(results: &Results) -> Vec<Row> {
     read_csv(&results.folder.join("jobs.csv"))
 }
@@ -98,4 +107,18 @@ fn what_cannot_run_is_refused_with_its_cure() {
     ] {
         Sandbox::new().run_text(SMALL, &[&format!("workload={workload}")]).0.exits(2).says(parts);
     }
+}
+
+#[test]
+fn spraying_shortens_a_step_across_racks_and_not_one_on_rails() {
+    let speedup = |example| {
+        let sandbox = Sandbox::new();
+        let (finished, results) = sandbox.run(example, &SMALL_STEP);
+        assert!(finished.exits(0).stdout.contains("exposed communication"));
+        assert!(!finished.stderr.contains("warning"), "{}", finished.stderr);
+        let jobs = jobs(&results);
+        jobs[0].number("step_us") / jobs[1].number("step_us")
+    };
+    let [racks, rails] = ["training-racks", "training-rails"].map(speedup);
+    assert!(racks > 1.15 && (rails - 1.0).abs() < 0.01, "{racks} {rails}");
 }
