@@ -57,7 +57,16 @@ impl Draft<'_> {
         let enough = window.saturating_mul(DEFAULT_WINDOWS).max(LEAST_DEFAULT_MESSAGES);
         let messages = *self.job.messages.get_or_insert(enough);
         let stream = Stream { ranks: room, pair, size, messages, window };
-        stream.schedule().map_err(|error| self.refuse(&error))
+        let schedule = stream.schedule().map_err(|error| self.refuse(&error))?;
+        let [from, to] = pair.map(|rank| rank / self.ranks_per_host());
+        let (hosts, used) = (room / self.ranks_per_host(), 1 + u32::from(from != to));
+        if hosts > used {
+            let cause =
+                format!("the stream uses {used} of its {hosts} hosts: the others stay idle");
+            let problem = Problem::new(cause).cure("name only its own in `workload.hosts`");
+            self.warnings.push(self.tree.blame("workload.kind", problem));
+        }
+        Ok(schedule)
     }
 
     pub(super) fn layout(&self, ranks: u32) -> Layout {
@@ -71,9 +80,8 @@ impl Draft<'_> {
             Some(_) => ("`workload.hosts`", "workload.hosts"),
             None => ("the fabric", "fabric.hosts"),
         };
-        let hosts = self.job.hosts.as_ref().map_or(room, |hosts| hosts.0.len() as u32);
-        let per_host = room / hosts;
-        let needed = ranks.div_ceil(per_host);
+        let per_host = self.ranks_per_host();
+        let (hosts, needed) = (room / per_host, ranks.div_ceil(per_host));
         let cause = format!(
             "the job has {ranks} ranks, and {owner} has room for {room} ({hosts} hosts with {per_host} each)"
         );
@@ -100,10 +108,13 @@ impl Draft<'_> {
             let cure = "remove it; the order of `hosts` places the ranks";
             return Err(self.tree.blame("workload.ring", Problem::new(cause).cure(cure)));
         }
-        let per_host = layout.server.as_ref().map_or(1, |server| server.ranks);
-        if algorithm == Algorithm::Hierarchical && !(2..layout.ranks).contains(&per_host) {
+        let (ranks, per_host) = (layout.ranks, self.ranks_per_host());
+        let fits_every_host = |row| per_host.is_multiple_of(row) && ranks.is_multiple_of(row);
+        let has_levels = ranks > per_host && (2..=per_host).any(fits_every_host);
+        if algorithm == Algorithm::Hierarchical && !has_levels {
             let cause = "a hierarchical all-reduce has only one level here, and so is a ring";
-            let problem = Problem::new(cause).cure("give it several hosts with several ranks each");
+            let problem =
+                Problem::new(cause).cure("give it several full hosts with several ranks each");
             self.warnings.push(self.tree.blame("workload.algorithm", problem));
         }
         Ok(())

@@ -86,6 +86,7 @@ fn idle_hosts_draw_a_warning() {
         ("workload={kind=allreduce, ranks=5}", "3 hosts stay idle"),
         ("workload={kind=allreduce, ranks=1}", "7 hosts stay idle"),
         (training, "2 hosts stay idle"),
+        ("workload={kind=stream, size=8}", "2 of its 8 hosts"),
     ] {
         Sandbox::new().run_text(SMALL, &[workload]).0.exits(0).says(&["warning", warning]);
     }

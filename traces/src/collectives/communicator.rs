@@ -35,7 +35,7 @@ impl Communicator {
     pub fn world(layout: &Layout, ring: Option<&[Rank]>) -> Result<Self, CollectiveError> {
         if !(1..=MAX_RANKS).contains(&layout.ranks) {
             let cause = format!("a collective has 1 to {MAX_RANKS} ranks, not {}", layout.ranks);
-            return Err(CollectiveError::new("hosts", cause));
+            return Err(CollectiveError::new("ranks", cause));
         }
         Self::new(layout, &(0..layout.ranks).collect::<Vec<_>>(), ring)
     }
