@@ -165,7 +165,7 @@ fn collectives_and_their_sizes_send_what_they_do_in_the_simulator() {
     let Some(host) = Namespace::new() else { return };
     for workload in [
         "workload={kind=allreduce, algorithm=tree, protocol=ll128, size=[0, 1MB]}",
-        "workload={kind=training, model.parameters=1M, sequence=64, parallel={pipeline=2, expert=2}}",
+        "workload={kind=training, model={layers=2, hidden=64}, sequence=64, parallel={pipeline=2, expert=2}}",
     ] {
         let sandbox = Sandbox::new();
         let ranks = [0, 1, 2, 3].map(|rank| start(&host, &sandbox, rank, TORCHRUN, &[workload]));
