@@ -1,6 +1,6 @@
 //! Loads GOAL and Chakra traces of 10^5 and of 10^6 operations, to show how the cost grows.
 //!
-//! `cargo bench --bench traces`
+//! `cargo bench --bench traces [-- GOAL|Chakra]`
 //!
 //! Each is a ring of 64 ranks that compute, send and receive in turn. `spraynet inspect` reads it,
 //! pairs its messages and builds its schedule, as `run` does.
@@ -26,7 +26,9 @@ fn main() {
     }
     println!("format  operations  CPU s  peak MB");
     let formats: [(&str, Writer); 2] = [("GOAL", write_goal), ("Chakra", write_chakra)];
-    for (format, write) in formats {
+    let chosen = std::env::args().skip(1).find(|word| !word.starts_with('-'));
+    let is_chosen = |format: &str| chosen.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(format));
+    for (format, write) in formats.into_iter().filter(|&(format, _)| is_chosen(format)) {
         let [small, large] = [100_000, 1_000_000].map(|operations: u64| {
             let sandbox = Sandbox::new();
             write(&sandbox, operations.div_ceil(3 * RANKS));
