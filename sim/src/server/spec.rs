@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use spraynet_transport::units::{Bytes, Duration, Rate};
 
 use super::Preset;
@@ -98,8 +98,8 @@ pub enum Staging {
 }
 
 /// A rate that may also be written in bytes, as data sheets do for links inside a server.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(into = "String")]
 pub struct Speed(pub Rate);
 
 impl Speed {
@@ -112,16 +112,27 @@ impl Speed {
     }
 }
 
-impl TryFrom<String> for Speed {
-    type Error = String;
+impl<'de> Deserialize<'de> for Speed {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(SpeedVisitor)
+    }
+}
 
-    fn try_from(text: String) -> Result<Self, String> {
+struct SpeedVisitor;
+
+impl de::Visitor<'_> for SpeedVisitor {
+    type Value = Speed;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a rate above zero such as \"48GB/s\" or \"400Gbps\"")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Speed, E> {
         let size = text.trim().strip_suffix("/s").or(text.trim().strip_suffix("ps"));
         let bytes = size.filter(|size| size.ends_with('B')).and_then(|size| size.parse().ok());
         let bits = bytes.and_then(|Bytes(bytes)| bytes.checked_mul(8)).filter(|&bits| bits > 0);
-        bits.map(Rate::from_bps).or(text.parse().ok()).map(Self).ok_or_else(|| {
-            format!("expected a rate above zero such as \"48GB/s\" or \"400Gbps\", found {text:?}")
-        })
+        let rate = bits.map(Rate::from_bps).or(text.parse().ok());
+        rate.map(Speed).ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
     }
 }
 

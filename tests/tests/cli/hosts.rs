@@ -20,6 +20,9 @@ fn every_preset_is_listed_runs_and_runs_again_from_its_stored_config() {
         let (_, again) = sandbox.run(stored.to_str().unwrap(), &[]);
         assert_eq!(first.only_run().text("makespan_us"), again.only_run().text("makespan_us"));
     }
+    for rate in ["host.pcie_rate=12", "host.pcie_rate=0GB/s"] {
+        sandbox.run_text(ALLREDUCE, &[rate]).0.exits(2).says(&["48GB/s"]);
+    }
 }
 
 #[test]
