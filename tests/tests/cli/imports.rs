@@ -116,10 +116,12 @@ fn an_msccl_file_without_one_of_its_steps_fails_at_that_step() {
         .collect();
     for (number, step) in steps.iter().enumerate() {
         sandbox.write("cut.xml", before.to_owned() + &gpu.replacen(step, "", 1));
-        // The last leaves no gap in the numbers, so the send that it would receive is named.
+        // The last leaves no gap in the numbers, so it is missed by the send that it would receive.
         let place = match number + 1 < steps.len() {
             true => format!("gpu 3, thread block 0, step {number}: it is missing"),
-            false => "sends 14 times and gpu 3, thread block 0 receives 13 times".to_owned(),
+            false => {
+                "gpu 3, thread block 0, step 27 or an earlier one: a receive is missing".to_owned()
+            }
         };
         sandbox.spraynet(&["inspect", "cut.xml"]).exits(2).says(&[&place]);
     }

@@ -1,5 +1,6 @@
 //! MSCCL's algorithms: for each GPU, thread blocks that each run a list of steps.
 
+mod counts;
 mod program;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 pub use xml::parse_algorithm;
 
 use crate::collectives::{Kind, Protocol};
-use crate::schedule::blocks::Step;
+use crate::schedule::blocks::{Peer, Step};
 
 /// What an MSCCL file holds.
 #[derive(Clone, Debug)]
@@ -51,6 +52,9 @@ pub struct Header {
 
 #[derive(Debug)]
 struct Block {
+    line: usize,
+    /// Whom it sends to, and receives from.
+    peers: [Option<Peer>; 2],
     /// With offsets and lengths in chunks, each with its line.
     steps: Vec<(Step, usize)>,
 }

@@ -68,6 +68,7 @@ impl Algorithm {
     /// Proves that it ends with the right data in each placement that it serves. Returns warnings,
     /// each a sentence that starts with its line.
     pub fn verify(&self) -> Result<Vec<String>, ParseError> {
+        self.check_counts()?;
         let header = &self.header;
         let program = Arc::new(Sliced { gpus: self.gpus.clone(), chunk: 1, unit: 1 });
         let Some(kind) = header.kind else {

@@ -80,8 +80,32 @@ fn a_removed_step_is_named() {
         fault(&lines.map(|(_, line)| line).collect::<Vec<_>>().join("\n")).1
     };
     assert_eq!(without(5), "gpu 0, thread block 0, step 0: it is missing before step 1");
-    assert!(without(6).contains("waits for ever for thread block 0, step 0"));
+    assert!(without(6).contains("waits for ever for gpu 0, thread block 0, step 0"));
     assert!(without(9).contains("gpu 0: no step writes output 0"));
+}
+
+#[test]
+fn a_missing_send_or_receive_is_named_where_it_is_missing() {
+    let gpu = |id, peers, kind, count| {
+        let step = |number| {
+            format!(
+                "<step s='{number}' type='{kind}' srcbuf='i' srcoff='0' dstbuf='o' dstoff='0' \
+                 cnt='1' depid='-1' hasdep='0'/>\n"
+            )
+        };
+        let steps: String = (0..count).map(step).collect();
+        format!("<gpu id='{id}' s_chunks='0'><tb id='0' {peers} chan='0'>\n{steps}</tb></gpu>\n")
+    };
+    for (sends, receives, line, start) in [
+        (1, 0, 6, "gpu 1, thread block 0, step 0: a receive is missing"),
+        (0, 1, 3, "gpu 0, thread block 0, step 0: a send is missing"),
+        (2, 1, 8, "gpu 1, thread block 0, step 1 or an earlier one: a receive is missing"),
+    ] {
+        let gpus =
+            gpu(0, "send='1' recv='-1'", "s", sends) + &gpu(1, "send='-1' recv='0'", "r", receives);
+        let found = fault(&format!("{HEADER}\n{gpus}</algo>"));
+        assert!(found.0 == Some(line) && found.1.starts_with(start), "{found:?}");
+    }
 }
 
 #[test]

@@ -161,16 +161,17 @@ fn blocks(gpu: &Element, rank: Rank, header: &Header) -> Result<Vec<Block>, Pars
             ))),
             peer => Ok(Some(Peer { rank: peer as Rank, channel })),
         };
-        let context =
-            Context { send: peer("send")?, receive: peer("recv")?, scratch, announced: &announced };
+        let (send, receive) = (peer("send")?, peer("recv")?);
+        let context = Context { rank, send, receive, scratch, announced: &announced };
         let steps = steps.iter().map(|step| Ok((context.step(step)?, step.line)));
-        steps.collect::<Result<_, ParseError>>().map(closed)
+        let steps = closed(steps.collect::<Result<_, ParseError>>()?);
+        Ok(Block { line: block.line, peers: [send, receive], steps })
     };
     blocks.iter().zip(&steps).map(block).collect()
 }
 
 /// Marks the steps after which a block has no more use for their connections.
-fn closed(mut steps: Vec<(Step, usize)>) -> Block {
+fn closed(mut steps: Vec<(Step, usize)>) -> Vec<(Step, usize)> {
     let (mut sends_later, mut receives_later) = (false, false);
     for (step, _) in steps.iter_mut().rev() {
         let (sends, receives) = (step.send.is_some(), step.receive.is_some());
@@ -178,7 +179,7 @@ fn closed(mut steps: Vec<(Step, usize)>) -> Block {
         sends_later |= sends;
         receives_later |= receives;
     }
-    Block { steps }
+    steps
 }
 
 /// The steps after which a block tells the others how far it is.
@@ -190,6 +191,7 @@ fn announcements(steps: &[&Element]) -> Result<Vec<u32>, ParseError> {
 
 /// What a step's block and GPU say.
 struct Context<'a> {
+    rank: Rank,
     send: Option<Peer>,
     receive: Option<Peer>,
     scratch: i64,
@@ -243,7 +245,8 @@ impl Context<'_> {
         match announced.get(announced.partition_point(|&index| index < awaited)) {
             Some(index) => Ok(Some((block, index + 1))),
             None => Err(step.error(format!(
-                "waits for ever for thread block {block}, step {awaited}: that step is missing, or lacks hasdep=\"1\""
+                "waits for ever for gpu {}, thread block {block}, step {awaited}: that step is missing, or lacks hasdep=\"1\"",
+                self.rank
             ))),
         }
     }
