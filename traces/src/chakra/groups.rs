@@ -51,6 +51,11 @@ impl Groups {
         highest
     }
 
+    /// Whether the members of some group are known only from the files that are there.
+    pub(super) fn has_undeclared(&self) -> bool {
+        self.used.keys().any(|name| !self.declared.contains_key(name))
+    }
+
     /// By number.
     pub(super) fn into_list(mut self, ranks: u32) -> Vec<Group> {
         let mut used: Vec<_> = self.used.into_iter().collect();

@@ -41,7 +41,6 @@ const BARRIER: u64 = 9;
 const UNTIMED: &str = "counts operations but has no duration, so it takes no time";
 const SOME_DIMENSIONS: &str = "names dimensions of a network that the trace does not describe, \
                                so it runs on all ranks";
-const ALONE: &str = "is a collective, but only one rank's file was found";
 
 /// Reads the text of a [`Bundle`], and pairs up the operations of its ranks.
 pub fn parse_chakra(bundle: &str) -> Result<Trace, ParseError> {
@@ -57,11 +56,20 @@ pub fn parse_chakra(bundle: &str) -> Result<Trace, ParseError> {
         reader.read(rank, file.name, &file.content()?)?;
     }
     let Reader { mut listing, groups, notes, .. } = reader;
+    // A trace that has lost one file nearly always has an odd number left.
+    let is_in_doubt = ranks % 2 == 1 && groups.has_undeclared();
+    let doubt = files.last().filter(|_| is_in_doubt).map(|last| {
+        format!(
+            "the files end with `{}`, and do not say how many ranks their collectives join: \
+             if more than {ranks}, the file of rank {ranks} is missing",
+            last.name
+        )
+    });
     listing.groups = groups.into_list(ranks);
     let warning = |(note, (rank, id)): (&str, (Rank, u64))| {
         format!("node {id} of `{}` {note}", files[rank as usize].name)
     };
-    listing.into_trace(notes.into_iter().map(warning).collect())
+    listing.into_trace(notes.into_iter().map(warning).chain(doubt).collect())
 }
 
 struct Reader {
@@ -180,9 +188,6 @@ impl Reader {
             && matches!(dimensions, Some(Value::Flags(it)) if it.values.contains(&false))
         {
             self.notes.entry(SOME_DIMENSIONS).or_insert((rank, node.id));
-        }
-        if self.ranks == 1 {
-            self.notes.entry(ALONE).or_insert((rank, node.id));
         }
         self.groups.number(&name, rank)
     }

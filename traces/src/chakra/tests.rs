@@ -83,6 +83,14 @@ fn a_call_on_the_cpu_only_launches() {
 }
 
 #[test]
+fn an_odd_number_of_files_may_lack_the_last() {
+    let warnings = |ranks| parse(&vec![file(&[collective(1, 0, 0)]); ranks]).unwrap().warnings;
+    assert!(warnings(1)[0].ends_with("the file of rank 1 is missing"));
+    assert!(warnings(3)[0].ends_with("the file of rank 3 is missing"));
+    assert!(warnings(4).is_empty());
+}
+
+#[test]
 fn a_file_cut_off_anywhere_is_refused() {
     let [first, second] = pair();
     for whole in [gzip(&first), first] {

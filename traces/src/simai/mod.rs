@@ -28,6 +28,8 @@ enum Policy {
     Customized,
 }
 
+const LAYER_FIELDS: usize = 12;
+
 const POLICIES: [(&str, Policy); 11] = [
     ("HYBRID_TRANSFORMER_FWD_IN_BCKWD", Policy::Hybrid),
     ("HYBRID_TRANSFORMER", Policy::Hybrid),
@@ -98,7 +100,18 @@ pub struct Workload {
 
 /// Whether `text` starts like a SimAI workload, be it sound or not.
 pub fn looks_like_workload(text: &str) -> bool {
-    text::opens_with(text, is_header)
+    text::opens_with(text, is_header) || has_layers(text)
+}
+
+/// Whether a count and a layer follow the first line, whose policy may be one that we do not know.
+fn has_layers(text: &str) -> bool {
+    let mut lines = text::lines(text).skip(1);
+    let is_layer = |line: Line| {
+        let fields: Vec<_> = line.text.split_whitespace().take(LAYER_FIELDS).collect();
+        fields.len() == LAYER_FIELDS && fields[1] == "-1"
+    };
+    lines.next().is_some_and(|line| line.text.parse::<u32>().is_ok())
+        && lines.next().is_some_and(is_layer)
 }
 
 fn is_header(line: &Line) -> bool {
@@ -196,7 +209,7 @@ impl Workload {
 
 fn layer(mut line: Line, policy: Policy) -> Result<Layer, ParseError> {
     let fields = line.text.split_whitespace().count();
-    let wanted = 12 + usize::from(policy == Policy::Customized);
+    let wanted = LAYER_FIELDS + usize::from(policy == Policy::Customized);
     if fields != wanted {
         let hint = if fields < wanted { ": it may be cut off" } else { "" };
         return Err(

@@ -77,6 +77,14 @@ fn weight_gradients_travel_while_the_rank_computes() {
 }
 
 #[test]
+fn an_unknown_policy_is_refused_by_name() {
+    let text = "DATA_REORDER\n1\nl -1 5 NONE 0 0 NONE 0 0 ALLREDUCE 4096 0";
+    assert!(looks_like_workload(text) && !looks_like_workload("3 1 2\n2\n0 2 1Gbps 1us 0"));
+    let error = parse_workload(text).unwrap_err();
+    assert!(error.message.starts_with("\"DATA_REORDER\" is not a policy"), "{error:?}");
+}
+
+#[test]
 fn faults_name_their_line() {
     let layer = "l -1 5 ALLREDUCE 4096 0 NONE 0 0 NONE 0 0";
     let cases = [
