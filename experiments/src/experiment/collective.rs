@@ -63,8 +63,7 @@ impl Draft<'_> {
         if hosts > used {
             let cause =
                 format!("the stream uses {used} of its {hosts} hosts: the others stay idle");
-            let problem = Problem::new(cause).cure("name only its own in `workload.hosts`");
-            self.warnings.push(self.tree.blame("workload.kind", problem));
+            self.warnings.push(self.tree.blame("workload.kind", Problem::new(cause)));
         }
         Ok(schedule)
     }
@@ -82,8 +81,9 @@ impl Draft<'_> {
         };
         let per_host = self.ranks_per_host();
         let (hosts, needed) = (room / per_host, ranks.div_ceil(per_host));
+        let noun = if ranks == 1 { "rank" } else { "ranks" };
         let cause = format!(
-            "the job has {ranks} ranks, and {owner} has room for {room} ({hosts} hosts with {per_host} each)"
+            "the job has {ranks} {noun}, and {owner} has room for {room} ({per_host} per host)"
         );
         if ranks > room {
             let cure = format!("give `{its_key}` {needed} hosts, or use fewer ranks");
@@ -91,6 +91,7 @@ impl Draft<'_> {
         }
         let idle = match (hosts - needed, room - ranks) {
             (_, 0) => return Ok(()),
+            (0, 1) => "1 of the last host's GPUs stays idle".to_owned(),
             (0, ranks) => format!("{ranks} of the last host's GPUs stay idle"),
             (1, _) => "1 host stays idle".to_owned(),
             (hosts, _) => format!("{hosts} hosts stay idle"),

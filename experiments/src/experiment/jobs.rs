@@ -6,7 +6,7 @@ use std::mem;
 use spraynet_files::config::{Node, Problem};
 
 use super::Draft;
-use crate::config::job_views;
+use crate::config::{HostList, job_views};
 
 impl Draft<'_> {
     /// Takes `step` for each job. Meanwhile `job` is its table, and `tree` the config as if it were
@@ -51,6 +51,20 @@ impl Draft<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Of the fabric's `hosts` that no job lists.
+    pub(super) fn warn_of_unlisted_hosts(&mut self, hosts: u32) {
+        let lists = self.config.workload.iter().flat_map(|job| &job.hosts);
+        let listed: HashSet<_> = lists.flat_map(|list| &list.0).collect();
+        let idle = HostList((0..hosts).filter(|host| !listed.contains(host)).collect());
+        if !idle.0.is_empty() {
+            let count = idle.0.len();
+            let cause = format!(
+                "`workload.hosts` leaves {count} of the fabric's {hosts} hosts idle: {idle}"
+            );
+            self.warnings.push(self.tree.blame("workload.hosts", Problem::new(cause)));
+        }
     }
 
     /// Of the keys of `[transport]` that every job overrides, as a sweep over one easily is.

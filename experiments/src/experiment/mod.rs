@@ -161,6 +161,7 @@ impl Draft<'_> {
             draft.build_job(files[index].as_ref(), &asked_transports[index], &fabric)
         })?;
         self.tell_jobs_apart()?;
+        self.warn_of_unlisted_hosts(fabric.topology().servers());
         let scenario = Scenario {
             fabric,
             server: self.server.clone(),

@@ -85,6 +85,7 @@ fn idle_hosts_draw_a_warning() {
     for (workload, warning) in [
         ("workload={kind=allreduce, ranks=5}", "3 hosts stay idle"),
         ("workload={kind=allreduce, ranks=1}", "7 hosts stay idle"),
+        ("workload={kind=allreduce, hosts=0-4}", "3 of the fabric's 8 hosts idle: 5-7"),
         (training, "2 hosts stay idle"),
         ("workload={kind=stream, size=8}", "2 of its 8 hosts"),
     ] {
