@@ -19,6 +19,7 @@ from typing import Any
 
 import correctness
 import nets
+import tuner
 from jobs import Job, JobError, Launcher, shared_gpu
 from results import Results
 from speed import Race
@@ -58,6 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     add("library", type=existing_file, help="the plugin, built with the feature xdp")
     add("v6_library", type=existing_file, help="the same, but with only the v6 ABI")
     add("--nccl-tests", type=existing_file, metavar="FILE", help="all_reduce_perf, for Open MPI")
+    add("--tuner", type=existing_file, metavar="FILE", help="the tuner plugin, to check it too")
     add("--out", type=Path, default=Path("results/gpu-check"), help="a new folder for all output")
     add("--only", type=pattern, default="", metavar="REGEX", help="the names of the cases to run")
     add("--runs", type=positive, default=7, help="communicators per timing (default: 7)")
@@ -94,6 +96,8 @@ def describe_machine(launcher: Launcher, has_mps: bool) -> dict[str, Any]:
 def run_cases(arguments: argparse.Namespace, launcher: Launcher, results: Results) -> None:
     plugin = nets.spraynet(arguments.library)
     results.attempt("ddp", partial(correctness.check_training, launcher, arguments.library))
+    if arguments.tuner:
+        results.attempt("tuner", partial(tuner.check, launcher, plugin, arguments.tuner))
     for ranks in (2, 4) if arguments.nccl_tests else ():
         name = f"nccl-tests/{ranks} ranks"
         check = partial(correctness.check_nccl_tests, launcher, name, arguments.nccl_tests)

@@ -45,8 +45,11 @@ class Launcher:
     logs: Path
     timeout: float
 
+    def path(self, name: str) -> Path:
+        return self.logs / re.sub(r"[^\w.-]+", "_", name)
+
     def folder(self, name: str) -> Path:
-        folder = self.logs / re.sub(r"[^\w.-]+", "_", name)
+        folder = self.path(name)
         folder.mkdir(parents=True)
         return folder
 

@@ -10,7 +10,10 @@ mod failure;
 mod log;
 mod net;
 mod process;
+mod scheduler;
 mod stats;
+mod table;
+mod tuner;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -22,6 +25,8 @@ pub mod __private {
     pub use crate::net::abi::Policies;
     pub use crate::net::abi::v6::Table as NetV6;
     pub use crate::net::abi::v11::Table as NetV11;
+    pub use crate::scheduler::abi::Interface as Scheduler;
+    pub use crate::tuner::Tuner;
 }
 
 /// Exports `ncclNetPlugin_v6` and `ncclNetPlugin_v11`, with the policies of a
@@ -59,6 +64,26 @@ macro_rules! __export_net_version {
     (v11, $policies:ty) => {
         #[unsafe(export_name = "ncclNetPlugin_v11")]
         static V11: $crate::__private::NetV11 = $crate::__private::NetV11::of::<$policies>();
+    };
+}
+
+/// Exports `ncclTunerPlugin_v3`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_tuner {
+    () => {
+        #[unsafe(export_name = "ncclTunerPlugin_v3")]
+        static TUNER: $crate::__private::Tuner = $crate::__private::Tuner::V3;
+    };
+}
+
+/// Exports `mscclScheduler`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! export_msccl_scheduler {
+    () => {
+        #[unsafe(export_name = "mscclScheduler")]
+        static SCHEDULER: $crate::__private::Scheduler = $crate::__private::Scheduler::NEW;
     };
 }
 

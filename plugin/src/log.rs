@@ -14,6 +14,7 @@ pub(crate) type Logger =
 const WARN: c_int = 2;
 const INFO: c_int = 3;
 const INIT_AND_NET: c_ulong = 1 | 16;
+const INIT_AND_TUNING: c_ulong = 1 | 64;
 const ALL_SUBSYSTEMS: c_ulong = !0;
 
 static LOGGER: Mutex<Option<Logger>> = Mutex::new(None);
@@ -31,17 +32,27 @@ pub(crate) unsafe fn send_to(logger: Option<Logger>) {
 
 /// Shown with `NCCL_DEBUG=WARN`, and kept for `ncclGetLastError`.
 pub(crate) fn warn(message: impl Display) {
-    write(WARN, ALL_SUBSYSTEMS, &message);
+    write(WARN, ALL_SUBSYSTEMS, "NET", &message);
 }
 
 /// Shown with `NCCL_DEBUG=INFO`.
 pub(crate) fn info(message: impl Display) {
-    write(INFO, INIT_AND_NET, &message);
+    write(INFO, INIT_AND_NET, "NET", &message);
 }
 
-fn write(level: c_int, subsystems: c_ulong, message: &dyn Display) {
+/// As [`warn`], from the tuner.
+pub(crate) fn tuner_warn(message: impl Display) {
+    write(WARN, ALL_SUBSYSTEMS, "TUNER", &message);
+}
+
+/// As [`info`], from the tuner.
+pub(crate) fn tuner_info(message: impl Display) {
+    write(INFO, INIT_AND_TUNING, "TUNER", &message);
+}
+
+fn write(level: c_int, subsystems: c_ulong, part: &str, message: &dyn Display) {
     let Some(logger) = *lock(&LOGGER) else { return };
-    let text = format!("NET/spraynet: {message}").replace('\0', "\\0");
+    let text = format!("{part}/spraynet: {message}").replace('\0', "\\0");
     let text = CString::new(text).unwrap_or_default();
     // SAFETY: see `send_to`. The format takes one string.
     unsafe { logger(level, subsystems, c"spraynet".as_ptr(), 0, c"%s".as_ptr(), text.as_ptr()) }

@@ -14,6 +14,7 @@ pub mod logs;
 pub mod msccl;
 mod scale;
 mod schedule;
+pub mod selection;
 pub mod simai;
 pub mod text;
 pub mod traffic;

@@ -1,5 +1,6 @@
 //! The command line: arguments in, exit status out.
 
+mod algo;
 pub(crate) mod console;
 mod examples;
 mod inspect;
@@ -47,6 +48,9 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Choose the algorithm of a collective
+    #[command(subcommand)]
+    Algo(algo::Command),
     /// Make a crate with a policy of your own, and its own command and NCCL plugin
     NewPolicy(new_policy::Options),
     /// One host of `run --backend emu`, which starts it
@@ -83,6 +87,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::List => console::print(&list::list(&registry)),
         Command::Example { name } => examples::print(&name),
         Command::Inspect { file, json } => inspect::inspect(&file, json, &registry),
+        Command::Algo(command) => algo::algo(&command, &registry),
         Command::NewPolicy(options) => new_policy::new_policy(&options, &registry),
         Command::Perf(options) => perf::perf(&options, &registry),
         Command::Doctor(options) => doctor::doctor(&options, &registry),

@@ -100,7 +100,7 @@ pub(super) fn unfinished(error: impl std::fmt::Display) -> Failure {
 }
 
 /// The experiment's name and its config.
-fn load(path: &Path) -> Result<(String, Node), Problem> {
+pub(super) fn load(path: &Path) -> Result<(String, Node), Problem> {
     let is_bare_word = path.components().count() == 1 && path.extension().is_none();
     if is_bare_word && !path.is_file() {
         let example = Example::find("config file or example", &path.to_string_lossy())?;

@@ -21,6 +21,7 @@ pub(crate) struct Workload {
     pub(crate) size: Option<Bytes>,
     pub(crate) senders: Option<u32>,
     pub(crate) algorithm: Option<Algorithm>,
+    pub(crate) table: Option<PathBuf>,
     pub(crate) ring: Option<Vec<u32>>,
     pub(crate) graph: Option<PathBuf>,
     pub(crate) ranks: Option<u32>,

@@ -43,6 +43,9 @@ impl Draft<'_> {
         (request.algorithm, request.protocol, request.channels) =
             (job.algorithm, job.protocol, job.channels);
         self.check_algorithm(&layout)?;
+        if let Some(schedule) = self.follow_table(&mut request, &layout)? {
+            return Ok(schedule);
+        }
         let communicator = Communicator::world(&layout, self.job.ring.as_deref());
         let collective = communicator.and_then(|communicator| communicator.plan(&request));
         Ok(collective.map_err(|error| self.refuse(&error))?.schedule())
@@ -101,7 +104,9 @@ impl Draft<'_> {
     }
 
     pub(super) fn check_algorithm(&mut self, layout: &Layout) -> Result<(), Problem> {
-        let Some(algorithm) = self.job.algorithm.filter(|&it| it != Algorithm::Ring) else {
+        let Some(algorithm) =
+            self.job.algorithm.filter(|it| ![Algorithm::Ring, Algorithm::Auto].contains(it))
+        else {
             return Ok(());
         };
         if self.job.ring.is_some() {

@@ -6,6 +6,7 @@ use spraynet_sim::topology::{
 };
 use spraynet_traces::htsim::looks_like_matrix;
 use spraynet_traces::logs::Tool;
+use spraynet_traces::selection::Table;
 use spraynet_traces::traffic::{looks_like_cdf, looks_like_flows};
 use spraynet_traces::{chakra, goal, simai};
 
@@ -28,6 +29,7 @@ pub(crate) enum Format {
     UcxPerftest,
     Ns3Flows,
     Cdf,
+    Table,
     /// Or nothing that can be read.
     Config,
 }
@@ -44,6 +46,7 @@ const WORKLOAD: Option<&str> = Some("workload.file");
 const FORMATS: &[Row] = &[
     (Format::NcclTopology, "nccl-topo-xml", "NCCL's description of a host", Some("host.file"), |text| has_root(text, "system")),
     (Format::NcclGraph, "nccl-graph-xml", "a graph of NCCL's", Some("workload.graph"), |text| has_root(text, "graphs")),
+    (Format::Table, "spraynet-table", "a tuning table", Some("workload.table"), Table::looks_like),
     (Format::Chakra, "chakra", "a Chakra trace", WORKLOAD, chakra::looks_like_bundle),
     (Format::Msccl, "msccl-xml", "an MSCCL algorithm", WORKLOAD, |text| has_root(text, "algo")),
     (Format::Goal, "goal", "a GOAL trace", WORKLOAD, goal::looks_like_goal),

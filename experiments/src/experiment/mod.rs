@@ -18,6 +18,7 @@ mod rank_files;
 mod topology;
 mod traffic;
 mod training;
+mod tuned;
 mod workload;
 
 use std::fmt::Display;

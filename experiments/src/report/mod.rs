@@ -26,6 +26,7 @@ use std::path::PathBuf;
 
 pub(crate) use cases::SOURCE;
 pub(crate) use digest::Digest;
+pub(crate) use figures::crossovers;
 use spraynet_files::results::{FigureFile, FolderError, Record, ResultFolder};
 pub(crate) use text::{counted, fit, three_digits};
 

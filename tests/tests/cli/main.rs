@@ -1,5 +1,6 @@
 //! The command line, as a user meets it.
 
+mod algo;
 mod all_samples;
 mod bad_input;
 mod collectives;

@@ -82,6 +82,8 @@ pub enum Algorithm {
     Hierarchical,
     /// Straight to the rank that needs the data.
     Direct,
+    /// Whichever a tuning table names. It is replaced by that one before a call is planned.
+    Auto,
 }
 
 impl Algorithm {
@@ -93,6 +95,7 @@ impl Algorithm {
             Self::HalvingDoubling => "halving-doubling",
             Self::Hierarchical => "hierarchical",
             Self::Direct => "direct",
+            Self::Auto => "auto",
         }
     }
 }

@@ -10,6 +10,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 pub use xml::parse_algorithm;
+pub(crate) use xml::parse_header;
 
 use crate::collectives::{Kind, Protocol};
 use crate::schedule::blocks::{Peer, Step};

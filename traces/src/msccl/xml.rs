@@ -71,6 +71,14 @@ pub fn parse_algorithm(text: &str) -> Result<Algorithm, ParseError> {
     Ok(Algorithm { gpus: gpus.collect::<Result<_, _>>()?, header })
 }
 
+/// Reads what selects an MSCCL file. Of the rest, it checks only that it is whole XML.
+pub(crate) fn parse_header(text: &str) -> Result<Header, ParseError> {
+    match xml::parse(text)? {
+        Document { root, .. } if !root.is("algo") => Err(root.error("is no MSCCL algorithm")),
+        Document { root, unclosed } => unclosed.map_or_else(|| header(&root), Err),
+    }
+}
+
 fn header(algo: &Element) -> Result<Header, ParseError> {
     let is_old_dialect = algo.get("outofplace").is_none();
     let in_place = flag(algo, "inplace")?;

@@ -3,6 +3,7 @@
 mod imported;
 mod logs;
 mod nccl;
+mod table;
 mod traffic;
 
 use std::path::Path;
@@ -33,6 +34,7 @@ pub(super) fn inspect(path: &Path, as_json: bool, registry: &Registry) -> Result
         Format::NcclGraph => nccl::graph(&source)?,
         Format::NcclTests | Format::Imb | Format::UcxPerftest => logs::log(&source)?,
         Format::Ns3Flows => traffic::flows(&source)?,
+        Format::Table => table::describe(&source)?,
         Format::Cdf => traffic::cdf(&source)?,
         Format::Goal | Format::Chakra | Format::SimAi | Format::Msccl => {
             imported::describe(&source, format)?

@@ -56,6 +56,11 @@ impl Pen {
         Self::solid(known.map_or_else(own, |&(colour, _)| colour))
     }
 
+    /// One of a series in which no two look alike for long.
+    pub(crate) fn nth(index: usize) -> Self {
+        Self { colour: POLICIES[index % POLICIES.len()].0, variant: index / POLICIES.len() }
+    }
+
     pub(crate) fn apart_from(self, others: impl Iterator<Item = Self>) -> Self {
         Self { variant: others.filter(|other| other.colour == self.colour).count(), ..self }
     }

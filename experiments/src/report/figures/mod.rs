@@ -2,6 +2,7 @@
 
 mod bandwidth;
 mod completion;
+mod crossovers;
 mod panels;
 mod paths;
 mod published;
@@ -10,6 +11,7 @@ mod slowdowns;
 mod timelines;
 mod utilization;
 
+pub(crate) use crossovers::crossovers;
 use spraynet_files::results::FigureFile;
 
 use super::cases::Selection;

@@ -17,7 +17,7 @@ pub(crate) fn library(name: &str) -> PathBuf {
         // The same packages as in the run of the tests have the same features, and are built.
         let packages = match std::env::var_os("CI") {
             Some(_) => &["--workspace"][..],
-            None => &["--package=spraynet-plugin-net", "--package=spraynet-plugin-harness"],
+            None => &["--package=spraynet-plugin-*"],
         };
         let output = Command::new(env!("CARGO"))
             .args(["build", "--quiet", "--lib", "--examples"])
@@ -48,6 +48,8 @@ fn only_the_tables_are_exported() {
     assert_eq!(exports("nccl_net_spraynet"), "ncclNetPlugin_v11\nncclNetPlugin_v6\n");
     assert_eq!(exports(OUTSIDE), "ncclNetPlugin_v11\nncclNetPlugin_v6\n");
     assert_eq!(exports("nccl_net_spraynet_v6"), "ncclNetPlugin_v6\n");
+    assert_eq!(exports("nccl_tuner_spraynet"), "ncclTunerPlugin_v3\n");
+    assert_eq!(exports("msccl_scheduler"), "mscclScheduler\n");
     Rank::of("nccl_net_spraynet_v6").describe("v6").says(&["ABI v6"]);
 }
 

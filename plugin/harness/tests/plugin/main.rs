@@ -5,8 +5,10 @@
 mod contract;
 mod job;
 mod libraries;
+mod scheduler;
 mod settings;
 mod stats;
+mod tuner;
 mod tutorial;
 #[cfg(feature = "xdp")]
 mod xdp;

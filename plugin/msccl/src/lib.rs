@@ -1,0 +1,3 @@
+//! The scheduler library for MSCCL's executors.
+
+spraynet_plugin::export_msccl_scheduler!();

@@ -1,0 +1,3 @@
+//! The NCCL tuner plugin.
+
+spraynet_plugin::export_tuner!();
