@@ -3,7 +3,6 @@
 use spraynet_transport::packet::Marks;
 
 use crate::JobId;
-use crate::frame::Frame;
 
 /// A packet counts when it arrives or is lost, so those in flight at the end are left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,28 +20,29 @@ pub(crate) struct FatesByJob(Vec<Fates>);
 
 impl FatesByJob {
     #[inline]
-    pub(crate) fn on_arrival(&mut self, frame: &Frame) {
-        if frame.marks != Marks::NONE {
-            self.count(frame);
+    pub(crate) fn on_arrival(&mut self, job: JobId, marks: Marks) {
+        if marks != Marks::NONE {
+            self.count(job, marks);
         }
     }
 
-    pub(crate) fn on_loss(&mut self, frame: &Frame) {
-        self.count(frame).drops += 1;
+    #[cold]
+    pub(crate) fn on_loss(&mut self, job: JobId, marks: Marks) {
+        self.count(job, marks).drops += 1;
     }
 
     pub(crate) fn of(&self, job: JobId) -> Fates {
         self.0.get(usize::from(job)).copied().unwrap_or_default()
     }
 
-    fn count(&mut self, frame: &Frame) -> &mut Fates {
-        let job = usize::from(frame.parcel.from.job);
+    fn count(&mut self, job: JobId, marks: Marks) -> &mut Fates {
+        let job = usize::from(job);
         if job >= self.0.len() {
             self.0.resize(job + 1, Fates::default());
         }
         let fates = &mut self.0[job];
-        fates.trims += u64::from(frame.marks.has(Marks::TRIMMED));
-        fates.marks += u64::from(frame.marks.has(Marks::CONGESTED));
+        fates.trims += u64::from(marks.has(Marks::TRIMMED));
+        fates.marks += u64::from(marks.has(Marks::CONGESTED));
         fates
     }
 }

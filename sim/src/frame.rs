@@ -1,9 +1,9 @@
 //! A packet in the fabric. Plain switches read and move only the small frame, not its parcel.
 
-use spraynet_transport::packet::{Body, Marks, Packet};
+use spraynet_transport::packet::Marks;
 use spraynet_transport::policy::PeerId;
 
-use crate::switch::CongaTag;
+use crate::parcel::ParcelId;
 use crate::topology::{NodeId, Topology};
 use crate::{JobId, Time};
 
@@ -35,26 +35,6 @@ impl spraynet_transport::Address for Address {
     }
 }
 
-/// What hosts read, and switches only for telemetry and CONGA.
-///
-/// Parcels are reused, so sending allocates nothing.
-#[derive(Default)]
-#[repr(C)]
-pub(crate) struct Parcel {
-    pub(crate) from: Address,
-    pub(crate) packet: Packet,
-    pub(crate) conga: CongaTag,
-}
-
-impl Parcel {
-    /// Reads something from each of its cache lines.
-    #[inline]
-    pub(crate) fn touch(&self) -> usize {
-        let Packet { body, report, .. } = &self.packet;
-        self.from.host as usize + usize::from(matches!(body, Body::Data(_))) + report.fates.len()
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
     /// Can be marked and trimmed.
@@ -75,10 +55,14 @@ impl Class {
     }
 }
 
+/// It owns nothing, and the functions that pass it on are all inlined. So it stays in registers: a
+/// copy through the stack, after a write to one field, would wait for every store before it.
+#[derive(Clone, Copy)]
+#[repr(C)]
 pub(crate) struct Frame {
     /// When it will have wholly arrived at the next node.
     pub(crate) at: Time,
-    pub(crate) parcel: Box<Parcel>,
+    pub(crate) parcel: ParcelId,
     /// Stands for the five-tuple.
     pub(crate) flow_hash: u32,
     pub(crate) leaf: u32,
@@ -92,16 +76,8 @@ pub(crate) struct Frame {
 
 impl Frame {
     /// One that ends at the next node.
-    pub(crate) fn to_neighbour(class: Class, bytes: u16, parcel: Box<Parcel>) -> Self {
+    pub(crate) fn to_neighbour(class: Class, bytes: u16, parcel: ParcelId) -> Self {
         let (at, flow_hash, leaf, exit_port, ingress) = Default::default();
         Self { at, parcel, flow_hash, leaf, exit_port, ingress, bytes, marks: Marks::NONE, class }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn two_frames_share_a_cache_line() {
-        assert_eq!(size_of::<super::Frame>(), 32);
     }
 }

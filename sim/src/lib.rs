@@ -13,9 +13,12 @@ mod host;
 mod ideal;
 mod job;
 mod outcome;
+mod parcel;
 mod scenario;
 mod series;
 pub mod server;
+#[cfg(test)]
+mod sizes;
 mod switch;
 pub mod topology;
 mod wire;

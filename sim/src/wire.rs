@@ -77,7 +77,7 @@ impl Wire {
     }
 
     /// Begins to send `frame` at `now`, which is not before `free_at`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send(&mut self, now: Time, frame: Frame, post: &mut Post) {
         self.last_bytes = frame.bytes;
         let is_lost = now >= self.troubled_from && self.loses(now);
@@ -152,7 +152,7 @@ impl Wire {
         if now < known.until { known.rate } else { timeline.at(now).rate }
     }
 
-    #[inline]
+    #[inline(always)]
     fn deliver(&self, left_at: Time, mut frame: Frame, post: &mut Post) {
         (frame.at, frame.ingress) = (left_at.saturating_add(self.latency), self.peer_port);
         post.deliver(self.peer, frame);

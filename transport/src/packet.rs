@@ -34,7 +34,7 @@ pub struct Packet {
     pub report: Report,
     /// Meaningless unless the body has `telemetry` set. No real switch writes these, so the wire
     /// format has no place for them.
-    pub hops: Vec<Hop>,
+    pub hops: Hops,
 }
 
 impl Packet {
@@ -46,11 +46,12 @@ impl Packet {
 
     /// On a route with too many hops, a record takes the place of the one with the shortest queue.
     pub fn record_hop(&mut self, hop: Hop) {
-        self.hops.push(hop);
-        if self.hops.len() > MAX_HOPS {
-            let wait =
-                |&index: &usize| self.hops[index].rate.time_for(self.hops[index].queue_bytes);
-            self.hops.remove((0..self.hops.len()).min_by_key(wait).unwrap_or(0));
+        let hops = self.hops.0.get_or_insert_default();
+        hops.push(hop);
+        if hops.len() > MAX_HOPS {
+            let wait = |&index: &usize| hops[index].rate.time_for(hops[index].queue_bytes);
+            let shortest = (0..hops.len()).min_by_key(wait).unwrap_or(0);
+            hops.remove(shortest);
         }
     }
 
@@ -62,6 +63,22 @@ impl Packet {
             Body::Ack(ack) => u32::from(ack.telemetry) * TELEMETRY_BYTES,
             _ => 0,
         }
+    }
+}
+
+/// The records of switch ports. Without telemetry they take one word of a packet.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Hops(Option<Box<SmallVec<[Hop; MAX_HOPS + 1]>>>);
+
+impl Hops {
+    pub(crate) fn set(&mut self, hops: &[Hop]) {
+        let own = self.0.get_or_insert_default();
+        own.clear();
+        own.extend_from_slice(hops);
+    }
+
+    pub(crate) fn as_slice(&self) -> &[Hop] {
+        self.0.as_deref().map_or(&[], SmallVec::as_slice)
     }
 }
 

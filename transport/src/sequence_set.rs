@@ -74,6 +74,11 @@ impl SequenceSet {
         }
         Some(index * 64 + u64::from(members.trailing_zeros()))
     }
+
+    #[inline]
+    pub(crate) fn touch(&self) -> u64 {
+        self.words.front().copied().unwrap_or(0)
+    }
 }
 
 #[inline]

@@ -9,6 +9,7 @@ mod build;
 mod conclude;
 mod post;
 
+use std::hint::black_box;
 use std::ops::ControlFlow;
 
 pub(crate) use post::Post;
@@ -27,7 +28,7 @@ const MAX_WINDOW: Duration = Duration::from_secs(1);
 /// Well short of where picoseconds overflow.
 const MAX_TIME: Duration = Duration::from_secs(200 * 86_400);
 
-/// How many hosts have their arrivals loaded at a time.
+/// How many hosts have their arrivals and their state loaded at a time.
 const WARM_HOSTS: usize = 16;
 
 /// Where a run has got to.
@@ -140,10 +141,14 @@ impl Simulation {
         let hosts = self.due.partition_point(|&node| (node as usize) < self.hosts.len());
         for (turn, &node) in self.due.iter().enumerate() {
             if turn < hosts && turn.is_multiple_of(WARM_HOSTS) {
-                self.post.warm(&self.due[turn..hosts.min(turn + WARM_HOSTS)]);
+                let next = &self.due[turn..hosts.min(turn + WARM_HOSTS)];
+                self.post.warm(next);
+                black_box(
+                    next.iter().fold(0, |sum, &host| sum ^ self.hosts[host as usize].touch()),
+                );
             }
             self.post.collect(node, start, end, &mut self.arrivals);
-            let arrivals = self.arrivals.drain(..);
+            let arrivals = &self.arrivals;
             let wake = match (node as usize).checked_sub(first_switch) {
                 Some(index) => {
                     self.switches[index].run(arrivals, end, &self.discipline, &mut self.post)

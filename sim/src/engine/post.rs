@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, BinaryHeap};
 use std::hint::black_box;
 
 use crate::fates::FatesByJob;
-use crate::frame::{Frame, Parcel};
+use crate::frame::Frame;
+use crate::parcel::Parcels;
 use crate::topology::NodeId;
 use crate::{NEVER, Time};
 
@@ -53,9 +54,7 @@ pub(crate) struct Post {
     /// Not after the wake time of any node in `near`.
     soonest: Time,
     horizon: Time,
-    spare_frames: Vec<Frame>,
-    #[allow(clippy::vec_box, reason = "frames own their parcels, and hand them back here")]
-    spare_parcels: Vec<Box<Parcel>>,
+    pub(crate) parcels: Parcels,
     pub(crate) fates: FatesByJob,
 }
 
@@ -68,13 +67,12 @@ impl Post {
             parked: BTreeSet::new(),
             soonest: NEVER,
             horizon: NEAR_ROUNDS * window,
-            spare_frames: Vec::new(),
-            spare_parcels: Vec::new(),
+            parcels: Parcels::default(),
             fates: FatesByJob::default(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn deliver(&mut self, to: NodeId, frame: Frame) {
         self.wake(to, frame.at);
         self.mailboxes[to as usize].frames.push(frame);
@@ -89,20 +87,11 @@ impl Post {
         self.near[node as usize / 64] |= 1 << (node % 64);
     }
 
-    #[inline]
-    pub(crate) fn parcel(&mut self) -> Box<Parcel> {
-        self.spare_parcels.pop().unwrap_or_default()
-    }
-
-    #[inline]
-    pub(crate) fn recycle(&mut self, parcel: Box<Parcel>) {
-        self.spare_parcels.push(parcel);
-    }
-
     /// Takes a host's frame that is lost.
+    #[inline(always)]
     pub(crate) fn discard(&mut self, frame: Frame) {
-        self.fates.on_loss(&frame);
-        self.recycle(frame.parcel);
+        self.fates.on_loss(self.parcels[frame.parcel].from.job, frame.marks);
+        self.parcels.recycle(frame.parcel);
     }
 
     /// No node has anything to do before this.
@@ -145,7 +134,7 @@ impl Post {
     #[inline]
     pub(super) fn warm(&self, hosts: &[NodeId]) {
         let frames = hosts.iter().flat_map(|&host| &self.mailboxes[host as usize].frames);
-        black_box(frames.fold(0, |sum, frame| sum ^ frame.parcel.touch()));
+        black_box(frames.fold(0, |sum, frame| sum ^ self.parcels[frame.parcel].touch()));
     }
 
     /// Moves the frames that reach `node` in `start..end` to `arrivals`, by time and then by port.
@@ -160,17 +149,21 @@ impl Post {
     ) {
         let mailbox = &mut self.mailboxes[node as usize];
         let (mut wake, far) = (NEVER, end.saturating_add(self.horizon));
-        for frame in mailbox.frames.drain(..) {
-            if frame.at < end {
-                arrivals.push(frame);
-            } else if frame.at < far {
-                wake = wake.min(frame.at);
-                self.spare_frames.push(frame);
+        arrivals.clear();
+        let (frames, mut kept) = (&mut mailbox.frames[..], 0);
+        for index in 0..frames.len() {
+            let at = frames[index].at;
+            if at < end {
+                arrivals.push(frames[index]);
+            } else if at < far {
+                wake = wake.min(at);
+                frames[kept] = frames[index];
+                kept += 1;
             } else {
-                mailbox.distant.push(Distant(frame));
+                mailbox.distant.push(Distant(frames[index]));
             }
         }
-        mailbox.frames.append(&mut self.spare_frames);
+        mailbox.frames.truncate(kept);
         while mailbox.distant.peek().is_some_and(|next| next.0.at < end) {
             arrivals.extend(mailbox.distant.pop().map(|next| next.0));
         }

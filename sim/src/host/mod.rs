@@ -21,7 +21,8 @@ use spraynet_transport::units::Instant;
 use spraynet_transport::{Arrival, Counters, PathStats, Published};
 
 use crate::engine::Post;
-use crate::frame::{Address, Frame, Parcel};
+use crate::frame::{Address, Frame};
+use crate::parcel::Parcel;
 use crate::{Flow, JobId, NEVER, Time};
 
 /// Is told a watched connection's job, sender and number there, its receiver, totals and values.
@@ -93,11 +94,18 @@ impl Host {
         self.software.ranks.as_ref().and_then(|ranks| ranks.inside()).map_or(&[], Inside::bytes)
     }
 
-    /// Runs through `round`. Returns when it next has something to do by itself.
+    /// Reads what its turn will need. See `Post::warm`.
     #[inline]
+    pub(crate) fn touch(&self) -> u64 {
+        let touch = |sum, nic: &Nic| sum ^ nic.wire.free_at ^ nic.endpoint.touch();
+        self.nics.iter().fold(self.software.notice_at, touch)
+    }
+
+    /// Runs through `round`. Returns when it next has something to do by itself.
+    #[inline(never)]
     pub(crate) fn run(
         &mut self,
-        arrivals: impl Iterator<Item = Frame>,
+        arrivals: &[Frame],
         round: Range<Time>,
         world: &World,
         post: &mut Post,
@@ -129,13 +137,13 @@ impl Software {
     fn run(
         &mut self,
         nics: &mut [Nic],
-        arrivals: impl Iterator<Item = Frame>,
+        arrivals: &[Frame],
         round: Range<Time>,
         world: &World,
         post: &mut Post,
         journal: &mut Journal,
     ) -> Time {
-        let mut arrivals = arrivals.peekable();
+        let mut arrivals = arrivals.iter().peekable();
         let mut now = round.start;
         loop {
             let wake = nics.iter().fold(self.notice_at, |wake, nic| wake.min(nic.next_time(now)));
@@ -145,8 +153,8 @@ impl Software {
             }
             let mut turn = Turn { now, nics, world, journal };
             if let Some(frame) = arrivals.next_if(|frame| frame.at == now) {
-                self.receive(&frame, &mut turn, post);
-                post.recycle(frame.parcel);
+                self.receive(frame, &mut turn, post);
+                post.parcels.recycle(frame.parcel);
             }
             let mut is_due = self.notice_at <= now;
             for nic in turn.nics.iter_mut() {
@@ -157,14 +165,16 @@ impl Software {
                 ranks.run(&mut turn);
                 self.notice_at = ranks.next_notice();
             }
-            nics.iter_mut().for_each(|nic| nic.transmit(now, post, journal));
+            for nic in nics.iter_mut() {
+                nic.transmit(now, post, journal);
+            }
         }
     }
 
     /// A frame's `ingress` is the number of its NIC.
     #[inline(always)]
     fn receive(&mut self, frame: &Frame, turn: &mut Turn, post: &mut Post) {
-        let (Parcel { from, packet, .. }, nic) = (&*frame.parcel, frame.ingress);
+        let (parcel @ Parcel { from, packet }, nic) = (&post.parcels[frame.parcel], frame.ingress);
         if frame.class.is_pfc() {
             return turn.nics[usize::from(nic)].wire.obey(frame);
         }
@@ -172,13 +182,13 @@ impl Software {
         if !turn.endpoint(nic).contains(packet.connection)
             && let Some(ranks) = &mut self.ranks
         {
-            ranks.greet(&frame.parcel, nic, turn);
+            ranks.greet(parcel, nic, turn);
         }
         let (at, marks) = (Instant::from_picos(turn.now), frame.marks);
         let placement = turn.endpoint(nic).handle_packet(at, *from, packet, Arrival { at, marks });
         if let (Some(_), Body::Data(data)) = (placement, &packet.body) {
             turn.journal.on_delivery(turn.world.job(from.job), data.len.into(), turn.now);
         }
-        post.fates.on_arrival(frame);
+        post.fates.on_arrival(from.job, marks);
     }
 }

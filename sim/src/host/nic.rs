@@ -30,16 +30,17 @@ impl Nic {
     }
 
     /// Sends a packet, if it has one and its link is free.
-    #[inline]
+    #[inline(always)]
     pub(super) fn transmit(&mut self, now: Time, post: &mut Post, journal: &mut Journal) {
         if self.wire.free_at > now || !self.endpoint.may_transmit() {
             return;
         }
-        let mut parcel = post.parcel();
+        let id = post.parcels.take();
+        let parcel = &mut post.parcels[id];
         let Some(transmit) =
             self.endpoint.poll_transmit(Instant::from_picos(now), &mut parcel.packet)
         else {
-            return post.recycle(parcel);
+            return post.parcels.recycle(id);
         };
         journal.sent_packets += 1;
         parcel.from = Address { job: transmit.to.job, ..self.address };
@@ -58,7 +59,7 @@ impl Nic {
                 Body::Probe(_) => Class::Probe,
                 _ => Class::Control,
             },
-            parcel,
+            parcel: id,
         };
         self.wire.send(now, frame, post);
     }

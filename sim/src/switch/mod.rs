@@ -61,10 +61,10 @@ impl Switch {
     }
 
     /// Runs up to, not including, `end`. Returns when it next has something to do by itself.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn run(
         &mut self,
-        arrivals: impl Iterator<Item = Frame>,
+        arrivals: &[Frame],
         end: Time,
         rules: &Discipline,
         post: &mut Post,
@@ -72,14 +72,14 @@ impl Switch {
         if let Some(pipeline) = &mut self.pipeline {
             return pipeline.run(&mut self.ports, &mut self.forwarding, arrivals, end, rules, post);
         }
-        self.warm();
+        self.warm(arrivals.len());
         for frame in arrivals {
-            let Some(index) = self.forwarding.route(&frame, frame.at, |_| None) else {
-                self.ports[usize::from(frame.ingress)].turn_away(frame, post);
+            let Some(index) = self.forwarding.route(frame, frame.at, |_| None) else {
+                self.ports[usize::from(frame.ingress)].turn_away(*frame, post);
                 continue;
             };
             let port = &mut self.ports[usize::from(index)];
-            if port.accept(frame, rules, post) && !port.is_listed {
+            if port.accept(*frame, rules, post) && !port.is_listed {
                 port.is_listed = true;
                 self.listed.push(index);
             }
@@ -113,9 +113,13 @@ impl Switch {
 
     /// Loads what this round will need in one tight loop, where the cache misses overlap.
     #[inline]
-    fn warm(&self) {
-        let ports = self.listed.iter().map(|&index| self.ports[usize::from(index)].touch());
-        black_box(ports.fold(0, u64::wrapping_add));
+    fn warm(&self, arrivals: usize) {
+        let touch = |sum, port: &OutputPort| sum ^ port.touch();
+        black_box(if arrivals >= self.ports.len() {
+            self.ports.iter().fold(0, touch)
+        } else {
+            self.listed.iter().map(|&index| &self.ports[usize::from(index)]).fold(0, touch)
+        });
     }
 }
 

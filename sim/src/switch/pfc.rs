@@ -108,7 +108,7 @@ impl Pfc {
             let port = &mut self.ports[usize::from(index)];
             port.has_paused = port.is_full;
             let class = if port.is_full { Class::Pause } else { Class::Resume };
-            Frame::to_neighbour(class, SIGNAL_BYTES, post.parcel())
+            Frame::to_neighbour(class, SIGNAL_BYTES, post.parcels.take())
         })
     }
 }

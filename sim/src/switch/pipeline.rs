@@ -80,13 +80,13 @@ impl Pipeline {
         &mut self,
         ports: &mut [OutputPort],
         forwarding: &mut Forwarding,
-        arrivals: impl Iterator<Item = Frame>,
+        arrivals: &[Frame],
         end: Time,
         rules: &Discipline,
         post: &mut Post,
     ) -> Time {
         let parts = &mut Parts { ports, forwarding, rules, post };
-        for frame in arrivals {
+        for &frame in arrivals {
             self.advance(frame.at, parts);
             self.arrive(frame, parts);
         }
@@ -114,7 +114,7 @@ impl Pipeline {
         let port = &mut parts.ports[usize::from(ingress)];
         if frame.class.is_pfc() {
             port.wire.obey(&frame);
-            parts.post.recycle(frame.parcel);
+            parts.post.parcels.recycle(frame.parcel);
             return self.schedule(ingress, now, parts);
         }
         if self.pfc.as_mut().is_some_and(|pfc| !pfc.admit(&frame, &mut self.memory)) {
@@ -199,13 +199,17 @@ impl Pipeline {
         self.schedule(index, now, parts);
     }
 
-    fn transmit(&mut self, index: u16, mut frame: Frame, now: Time, parts: &mut Parts) {
+    fn transmit(&mut self, index: u16, frame: Frame, now: Time, parts: &mut Parts) {
         let port = &mut parts.ports[usize::from(index)];
-        if self.has_telemetry && frame.class == Class::Data && frame.parcel.packet.wants_hops() {
+        let parcels = &mut parts.post.parcels;
+        if self.has_telemetry
+            && frame.class == Class::Data
+            && parcels[frame.parcel].packet.wants_hops()
+        {
             let (link, rate) = self.links[usize::from(index)];
             let (sent, queue) = (port.wire.bytes_by(now), port.data_bytes());
             let rate = port.wire.degraded_rate(now).unwrap_or(rate);
-            frame.parcel.packet.record_hop(Hop::new(
+            parcels[frame.parcel].packet.record_hop(Hop::new(
                 link,
                 Instant::from_picos(now),
                 sent,
@@ -214,7 +218,7 @@ impl Pipeline {
             ));
         }
         if let Some(router) = &mut self.router {
-            router.on_departure(&mut frame, index, now, parts.ports);
+            router.on_departure(&frame, parcels, index, now, parts.ports);
         }
         let (ingress, bytes) = (frame.ingress, frame.bytes);
         parts.ports[usize::from(index)].wire.send(now, frame, parts.post);

@@ -55,7 +55,7 @@ impl Discipline {
     }
 
     /// Perhaps marks a frame, by the bytes in its `queue`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn mark(&self, frame: &mut Frame, queue: u64, rng: &mut Rng, tally: &mut Tally) {
         if queue > self.mark_above
             && frame.class == Class::Data
@@ -67,6 +67,7 @@ impl Discipline {
     }
 
     /// Makes a control frame of one that did not fit. Data loses its payload, at this `place`.
+    #[inline(always)]
     pub(super) fn trim(&self, frame: &mut Frame, place: Marks, tally: &mut Tally) {
         if frame.class == Class::Data {
             frame.marks = frame.marks.with(Marks::TRIMMED).with(place);
@@ -89,13 +90,13 @@ struct Fifo {
 }
 
 impl Fifo {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, frame: Frame) {
         self.bytes += u64::from(frame.bytes);
         self.frames.push_back(frame);
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, pop: impl FnOnce(&mut VecDeque<Frame>) -> Option<Frame>) -> Option<Frame> {
         let frame = pop(&mut self.frames)?;
         self.bytes -= u64::from(frame.bytes);
@@ -159,11 +160,11 @@ impl OutputPort {
         self.data.bytes | self.control.bytes != 0
     }
 
-    /// Reads the frames that will leave next. See [`Switch::warm`](super::Switch::warm).
+    /// Reads itself and the frames that will leave next. See [`Switch::warm`](super::Switch::warm).
     #[inline]
     pub(super) fn touch(&self) -> u64 {
         let bytes = |position| self.data.frames.get(position).map_or(0, |frame| frame.at);
-        bytes(0) ^ bytes(2)
+        bytes(0) ^ bytes(2) ^ self.wire.free_at ^ self.recent_peak
     }
 
     pub(super) fn waiting(&self) -> impl Iterator<Item = &Frame> {
@@ -199,7 +200,7 @@ impl OutputPort {
     }
 
     /// Takes a frame at the time of its arrival. Returns whether frames may now be waiting.
-    #[inline]
+    #[inline(always)]
     pub(super) fn accept(&mut self, frame: Frame, rules: &Discipline, post: &mut Post) -> bool {
         let now = frame.at;
         if self.is_listed {
@@ -215,7 +216,7 @@ impl OutputPort {
     }
 
     /// Begins every transmission that is due up to and including `now`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn catch_up(&mut self, now: Time, rules: &Discipline, post: &mut Post) {
         while self.wire.free_at <= now
             && let Some(frame) = self.dequeue(rules)
@@ -231,7 +232,7 @@ impl OutputPort {
     }
 
     /// Queues, trims or drops a frame, so that the occupancy stays within `limit`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn enqueue(
         &mut self,
         frame: Frame,
@@ -254,7 +255,7 @@ impl OutputPort {
     }
 
     /// The frame that goes onto the wire next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn dequeue(&mut self, rules: &Discipline) -> Option<Frame> {
         let is_datas_turn =
             self.control_lead > MAX_CONTROL_LEAD * rules.buffer && self.data.bytes > 0;
@@ -282,13 +283,13 @@ impl OutputPort {
         self.occupancy() + u64::from(frame.bytes) <= limit
     }
 
-    #[inline]
+    #[inline(always)]
     fn queue_data(&mut self, frame: Frame) {
         self.data.push(frame);
         self.recent_peak = self.recent_peak.max(self.data.bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     fn queue_control(&mut self, frame: Frame, rules: &Discipline, post: &mut Post) {
         if self.control.bytes + u64::from(frame.bytes) <= 2 * rules.buffer {
             self.control.push(frame);
@@ -297,7 +298,7 @@ impl OutputPort {
         }
     }
 
-    #[cold]
+    #[inline(always)]
     fn overflow(&mut self, mut frame: Frame, limit: u64, rules: &Discipline, post: &mut Post) {
         if !rules.is_trimming {
             return self.discard(frame, post);
@@ -315,6 +316,7 @@ impl OutputPort {
         self.queue_control(frame, rules, post);
     }
 
+    #[inline(always)]
     fn discard(&mut self, frame: Frame, post: &mut Post) {
         self.tally.overflows += 1;
         post.discard(frame);

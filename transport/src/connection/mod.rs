@@ -297,4 +297,13 @@ impl Connection {
         }
         self.check_peer(now, commons);
     }
+
+    /// See [`Endpoint::touch`](crate::Endpoint::touch).
+    #[inline]
+    pub(crate) fn touch(&self) -> u64 {
+        self.agreement.id.0
+            ^ self.heard_at.picos()
+            ^ self.sender.as_ref().map_or(0, |sender| sender.touch())
+            ^ self.receiver.as_ref().map_or(0, |receiver| receiver.touch())
+    }
 }

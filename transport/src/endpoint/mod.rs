@@ -9,6 +9,7 @@ mod listening;
 mod requests;
 mod timers;
 mod types;
+mod warming;
 
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -175,6 +175,11 @@ impl Inbox {
         }
         Some(finished)
     }
+
+    #[inline]
+    pub(super) fn touch(&self) -> u64 {
+        self.messages.front().map_or(0, |message| message.extent)
+    }
 }
 
 #[cfg(test)]

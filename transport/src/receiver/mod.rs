@@ -79,6 +79,16 @@ impl Receiver {
         self.inbox.is_waiting()
     }
 
+    /// See [`Endpoint::touch`](crate::Endpoint::touch).
+    #[inline]
+    pub(crate) fn touch(&self) -> u64 {
+        let lengths = self.unreported.len() ^ self.probes.len();
+        lengths as u64
+            ^ u64::from(self.ack_by.is_some())
+            ^ self.scoreboard.touch()
+            ^ self.inbox.touch()
+    }
+
     /// Whether the peer can send no new message until a receive is posted.
     pub(crate) fn is_full(&self) -> bool {
         self.inbox.is_full()
@@ -169,7 +179,7 @@ impl Receiver {
                 Seen { path, bytes, marked: marks.has(Marks::CONGESTED), trimmed, spare_credit };
             hooks.on_data(setting, data, &seen, commons);
             if data.telemetry {
-                hooks.hops.clone_from(&packet.hops);
+                packet.hops.as_slice().clone_into(&mut hooks.hops);
             }
         }
         Ok(placement)
@@ -237,7 +247,7 @@ impl Receiver {
             hooks.complete(setting, &mut ack, commons);
             ack.telemetry = setting.profile.telemetry && !packet.report.fates.is_empty();
             if ack.telemetry {
-                packet.hops.clone_from(&hooks.hops);
+                packet.hops.set(&hooks.hops);
             }
         }
         ack

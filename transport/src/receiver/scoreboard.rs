@@ -61,6 +61,11 @@ impl Scoreboard {
             }
         }
     }
+
+    #[inline]
+    pub(super) fn touch(&self) -> u64 {
+        self.cumulative ^ self.arrived.touch()
+    }
 }
 
 #[cfg(test)]

@@ -65,7 +65,7 @@ impl Sender {
             self.clear_path(now, packet.path, commons);
         }
         if ack.telemetry {
-            commons.shared.hops.clone_from(&packet.hops);
+            packet.hops.as_slice().clone_into(&mut commons.shared.hops);
         }
         self.steering.on_ack(now, &mut commons.shared, findings.summary, &ack.notes);
         commons.shared.hops.clear();

@@ -197,6 +197,14 @@ impl Ledger {
         self.first = first;
         self.open.forget_below(first);
     }
+
+    /// Reads the oldest records, which the next ACKs are likely to name.
+    #[inline]
+    pub(super) fn touch(&self) -> u64 {
+        let order = |position| self.records.get(position).map_or(0, |record| record.order);
+        let oldest = order(0) ^ order(2) ^ order(4) ^ order(6) ^ order(8) ^ order(10);
+        oldest ^ self.open.touch() ^ (self.resends.len() ^ self.resent.len()) as u64
+    }
 }
 
 #[cfg(test)]

@@ -96,6 +96,19 @@ impl Sender {
         self.undelivered > 0 || self.steering.view.backlog > 0
     }
 
+    /// See [`Endpoint::touch`](crate::Endpoint::touch).
+    #[inline]
+    pub(crate) fn touch(&self) -> u64 {
+        let View { agreement, rtt, limit, in_flight, timers, .. } = &self.steering.view;
+        let flags = self.is_in_burst() ^ self.has_probe() ^ self.watchdog.has_timed_out();
+        let timers = timers[0].is_some() ^ self.loss.deadline().is_some() ^ self.is_pacing();
+        let view = agreement.id.0 ^ rtt.smoothed().picos() ^ limit.window ^ in_flight;
+        view ^ u64::from(flags ^ timers)
+            ^ self.round_start
+            ^ self.ledger.touch()
+            ^ self.outbox.touch()
+    }
+
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = u64> {
         self.outbox.unfinished()
     }
@@ -203,7 +216,7 @@ impl Sender {
             must_wait || last || attempt > 0 || sequence == 0 || self.needs_early_ack(sequence);
         let telemetry = self.steering.view.profile.telemetry;
         if telemetry {
-            packet.hops.clear();
+            packet.hops.set(&[]);
         }
         let data =
             Data { sequence, demand, message, index, len, attempt, last, urgent, telemetry, notes };

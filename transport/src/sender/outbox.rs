@@ -145,6 +145,11 @@ impl Outbox {
     fn position(&self, number: u32) -> usize {
         number.wrapping_sub(self.first) as usize
     }
+
+    #[inline]
+    pub(super) fn touch(&self) -> u64 {
+        self.messages.front().map_or(0, |message| message.first_sequence)
+    }
 }
 
 #[cfg(test)]

@@ -4,10 +4,11 @@ use spraynet_transport::Event;
 use spraynet_transport::packet::{Body, ConnectionId};
 
 use super::{Process, Ranks, Stage, Turn};
-use crate::frame::{Address, Parcel};
+use crate::frame::Address;
 use crate::host::inside::Piece;
 use crate::host::journal::{Subject, Token};
 use crate::host::{Nic, PathReader};
+use crate::parcel::Parcel;
 use crate::{Flow, JobId};
 
 /// One end of a connection. It exists from its first operation, and is freed after its last.

@@ -14,6 +14,7 @@ use super::flowlets::Flowlets;
 use super::{Fork, Router};
 use crate::Time;
 use crate::frame::Frame;
+use crate::parcel::Parcels;
 use crate::switch::OutputPort;
 use crate::switch::expiring::Expiring;
 
@@ -117,10 +118,17 @@ impl Router for Conga {
         })
     }
 
-    fn on_departure(&mut self, frame: &mut Frame, port: u16, now: Time, ports: &[OutputPort]) {
+    fn on_departure(
+        &mut self,
+        frame: &Frame,
+        parcels: &mut Parcels,
+        port: u16,
+        now: Time,
+        ports: &[OutputPort],
+    ) {
         let (input, output) = (&ports[usize::from(frame.ingress)], &ports[usize::from(port)]);
         let life = self.period.saturating_mul(READING_LIFE_PERIODS);
-        let (source, tag) = (frame.parcel.from.leaf, &mut frame.parcel.conga);
+        let (source, tag) = (parcels[frame.parcel].from.leaf, parcels.conga_tag(frame.parcel));
         if !output.leads_to_host {
             if input.leads_to_host {
                 let outbox = self.outboxes.get_mut(&frame.leaf);
