@@ -33,9 +33,7 @@ impl fmt::Display for Description {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} on {} ({})", self.mode, self.interface.name, self.local)?;
         let Some(transport) = &self.transport else { return Ok(()) };
-        for (kind, policy) in [("lb", &transport.lb), ("cc", &transport.cc)] {
-            policy.iter().try_for_each(|policy| write!(f, ", {kind} {}", policy.name))?;
-        }
+        transport.policy_names().try_for_each(|(key, name)| write!(f, ", {key} {name}"))?;
         write!(f, ", {} paths, mtu {}", transport.paths, transport.payload())
     }
 }

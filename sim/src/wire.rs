@@ -125,6 +125,11 @@ impl Wire {
         self.pause().is_some()
     }
 
+    /// Whether a pause that began before `time` still lasts.
+    pub(crate) fn is_paused_since(&self, time: Time) -> bool {
+        self.pause().is_some_and(|pause| pause.since < time)
+    }
+
     /// How long it has been paused. A pause that still lasts counts up to `end`.
     pub(crate) fn paused(&self, end: Time) -> Duration {
         let lasting = self.pause().map_or(0, |pause| end.saturating_sub(pause.since));

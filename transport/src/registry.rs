@@ -114,8 +114,18 @@ impl Registry {
             let definition = definition.ok_or_else(|| fail(format!("name a {kind}")))?;
             return definition.configure(&Default::default());
         };
-        let definition = find(&choice.name)
-            .ok_or_else(|| fail(unknown(&kind.to_string(), &choice.name, &names(false))))?;
+        let Some(definition) = find(&choice.name) else {
+            let mut all = self.definitions.iter().map(|definition| &definition.description);
+            return Err(fail(match all.find(|it| it.name.eq_ignore_ascii_case(&choice.name)) {
+                Some(Description { name, kind: other, .. }) if *name != Choice::NO_CREDIT => {
+                    format!(
+                        "`{name}` is a {other}, not a {kind}; set transport.{} = \"{name}\"",
+                        other.key()
+                    )
+                }
+                _ => unknown(&kind.to_string(), &choice.name, &names(false)),
+            }));
+        };
         if let Some(signal) = definition.lacks(network) {
             let cure = match signal {
                 Signal::Ecn => "set fabric.queue = \"ecn\"",

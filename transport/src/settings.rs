@@ -66,6 +66,14 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The key and the name of each policy that is chosen, without a credit of `none`.
+    #[doc(hidden)]
+    pub fn policy_names(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let credit = self.credit.as_ref().filter(|it| it.name != Choice::NO_CREDIT);
+        let all = [("lb", self.lb.as_ref()), ("cc", self.cc.as_ref()), ("credit", credit)];
+        all.into_iter().filter_map(|(key, choice)| Some((key, &*choice?.name)))
+    }
+
     /// The payload of a full packet: `mtu` rounded down to a multiple of 128. An `mtu` out of range
     /// gives the nearest limit here, and an error in [`Profile::new`](crate::Profile::new).
     pub fn payload(&self) -> u32 {
@@ -97,7 +105,8 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub(crate) const NO_CREDIT: &'static str = "none";
+    #[doc(hidden)]
+    pub const NO_CREDIT: &'static str = "none";
 
     /// A policy with its default parameters.
     pub fn named(name: &str) -> Self {

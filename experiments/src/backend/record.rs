@@ -142,6 +142,7 @@ fn begin((keys, job): (&Workload, &sim::Job)) -> (Job, Pending) {
         open_loop: schedule.is_open_loop(),
         lb: name(&transport.lb),
         cc: name(&transport.cc),
+        credit: name(&transport.credit),
         bus_factor: schedule.bus_factor(),
         algorithm: schedule.choice().map(|it| it.algorithm.name().to_owned()),
         protocol: schedule.choice().map(|it| it.protocol.name().to_owned()),
@@ -183,7 +184,8 @@ fn complete_jobs(summary: &mut Summary, outcome: &Outcome) {
         let all = summary.jobs.iter().filter(|job| !job.background).map(policy);
         all.filter(|&name| seen.insert(name)).collect::<Vec<_>>().join("/")
     };
-    (summary.lb, summary.cc) = (names(|job| &job.lb), names(|job| &job.cc));
+    (summary.lb, summary.cc, summary.credit) =
+        (names(|job| &job.lb), names(|job| &job.cc), names(|job| &job.credit));
 }
 
 /// A warning if a job of a finished run did less than it seems to.

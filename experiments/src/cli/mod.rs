@@ -40,7 +40,7 @@ enum Command {
         /// One of the examples that `list` shows
         name: String,
     },
-    /// Say what a config, a .topo file or a .cm file holds
+    /// Say what a config, a topology, a workload or a log holds
     Inspect {
         /// Recognized by its content, whatever its name
         file: PathBuf,

@@ -115,6 +115,7 @@ fn value(run: &Summary, key: &str, source: Option<&str>) -> String {
         (SOURCE, None, Some(source)) => source.to_owned(),
         ("transport.lb", None, _) => run.lb.clone(),
         ("transport.cc", None, _) => run.cc.clone(),
+        ("transport.credit", None, _) => run.credit.clone(),
         (_, own, _) => own.unwrap_or_default(),
     }
 }

@@ -101,6 +101,12 @@ impl Config {
             .into_iter()
             .flat_map(|tables| tables.values_mut())
             .for_each(drop_nulls);
+        // No job uses it then, and a run of this config would warn of that.
+        if self.workload.iter().all(|job| job.transport.is_some())
+            && let Some(tables) = json.as_object_mut()
+        {
+            tables.retain(|key, _| key != "transport");
+        }
         if self.workload.len() == 1 {
             json["workload"] = json["workload"][0].take();
         }

@@ -18,6 +18,7 @@ mod rank_files;
 mod topology;
 mod traffic;
 mod training;
+mod transport;
 mod tuned;
 mod workload;
 
@@ -30,9 +31,8 @@ use spraynet_sim::server::Server;
 use spraynet_sim::{Fabric, Job, Scenario};
 use spraynet_traces::htsim::Matrix;
 use spraynet_traces::traffic::FlowFile;
-use spraynet_transport::packet::MAX_SPAN;
 use spraynet_transport::units::{Bytes, Rate};
-use spraynet_transport::{Network, Profile, Registry, Rng, Settings};
+use spraynet_transport::{Registry, Rng, Settings};
 
 use crate::backend::Whole;
 use crate::config::{Config, Sizes, Workload};
@@ -145,6 +145,7 @@ impl Draft<'_> {
         if let Err(Error::Setting { key, message, .. }) = self.config.datapath.check() {
             return Err(self.blame(&key, &message));
         }
+        self.each_job(Self::drop_idle_transport_keys)?;
         let asked = |job| self.config.transport_of(job).clone();
         let asked_transports: Vec<_> = self.config.workload.iter().map(asked).collect();
         self.take_host_from_fabric()?;
@@ -197,31 +198,6 @@ impl Draft<'_> {
         };
         job.check(fabric.topology().servers()).map_err(|it| self.blame(it.key, &it.message))?;
         Ok(job)
-    }
-
-    fn profile(&mut self, settings: &Settings, fabric: &Fabric) -> Result<Profile, Problem> {
-        let profile = Profile::new(settings, self.shared.registry, fabric.network())
-            .map_err(|error| self.blame(&format!("transport.{}", error.key), &error.message))?;
-        let payload = Bytes(settings.payload().into());
-        if let Some(mtu) = settings.mtu.filter(|&mtu| mtu != payload) {
-            let (asked, got) = (mtu.0, payload.0);
-            let cause = format!("mtu is {asked} bytes, and is rounded down to {got}");
-            let problem = Problem::new(cause).note("messages are cut at multiples of 128 bytes");
-            self.warnings.push(self.tree.blame("transport.mtu", problem));
-        }
-        let Network { rate, base_rtt, .. } = fabric.network();
-        // A window of 1.5 round trips must fit.
-        if rate.bytes_in(base_rtt) / payload.0 > MAX_SPAN * 2 / 3 {
-            let cause = format!(
-                "a connection has at most {MAX_SPAN} packets in flight, too few to be sure of filling this fabric's links"
-            );
-            self.warnings.push(
-                self.tree.blame("transport.mtu", Problem::new(cause).cure("raise transport.mtu")),
-            );
-        }
-        *self.job.transport.as_mut().unwrap_or(&mut self.config.transport) =
-            profile.settings().clone();
-        Ok(profile)
     }
 
     /// Another crate's error about `key`.

@@ -60,8 +60,9 @@ pub(crate) fn read_topology(source: &Arc<Source>) -> Result<Topology, Problem> {
         _ => {
             let forms = "htsim's has lines such as \"Tiers 2\", ns-3's starts with three counts, \
                          and an edge list has lines such as \"host0 leaf0 100Gbps 1us\"";
-            let problem = Problem::new(format!("`{}` is no topology", source.name()));
-            return Err(problem.at(&source.whole()).note(forms));
+            // An edge list has no header, so this may be one with a mistake in every line.
+            let note = format!("`{}` is no topology of a known format: {forms}", source.name());
+            return parse_edge_list(source.text()).map_err(|it| in_file(source, it).note(note));
         }
     };
     parse(source.text()).map_err(|error| in_file(source, error))

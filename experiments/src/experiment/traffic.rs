@@ -21,13 +21,13 @@ const MOST_WAITING_FLOWS: f64 = 1e6;
 /// For traffic with no end, as a multiple of what a link carries.
 const MOST_OVERLOAD: f64 = 2.0;
 
-/// What the busiest link of a job is asked to carry.
+/// What the links of a job are asked to carry.
 struct Offer {
     /// The key to change.
     key: &'static str,
     mean_bytes: f64,
-    /// Of the link's rate, in payload.
-    load: f64,
+    /// Of its rate, in payload, for each link that gets an equal share of the flows.
+    loads: Vec<f64>,
 }
 
 impl Draft<'_> {
@@ -36,7 +36,8 @@ impl Draft<'_> {
         let Share(load) = *self.job.load.get_or_insert(Share(DEFAULT_LOAD));
         let duration = self.duration()?;
         let warmup = *self.job.warmup.get_or_insert(duration.unwrap_or_default() / 10);
-        let offer = Offer { key: "load", mean_bytes: sizes.mean(), load };
+        let offer =
+            Offer { key: "load", mean_bytes: sizes.mean(), loads: all_to_all(&rates, load) };
         let (span, seed) = (duration.map(|it| warmup + it), self.rng(Stream::Workload));
         self.checked(poisson(rates, sizes, load, span, seed), &offer)
     }
@@ -47,7 +48,8 @@ impl Draft<'_> {
         self.require_time("on", on)?;
         let slowest = rates.iter().min().map_or(0, |rate| rate.bps());
         let mean_bytes = slowest as f64 / 8.0 * on.as_secs();
-        let offer = Offer { key: "on", mean_bytes, load: on.as_secs() / (on + off).as_secs() };
+        let loads = all_to_all(&rates, on.as_secs() / (on + off).as_secs());
+        let offer = Offer { key: "on", mean_bytes, loads };
         let span = self.duration()?;
         self.checked(on_off(rates, on, off, span, self.rng(Stream::Workload)), &offer)
     }
@@ -62,9 +64,10 @@ impl Draft<'_> {
     ) -> Result<Schedule, Problem> {
         self.require_time("period", period)?;
         let mean_bytes = bytes.max(1) as f64;
-        let room = rates[0].bps() as f64 / 8.0 * period.as_secs();
-        let offer =
-            Offer { key: "period", mean_bytes, load: f64::from(senders) * mean_bytes / room };
+        let share = |rate: &Rate| mean_bytes / (rate.bps() as f64 / 8.0 * period.as_secs());
+        let sending = rates.iter().rev().take(senders as usize).map(share);
+        let load = sending.fold(f64::from(senders) * share(&rates[0]), f64::max);
+        let offer = Offer { key: "period", mean_bytes, loads: vec![load] };
         let span = self.duration()?;
         self.checked(periodic_incast(rates.len() as u32, senders, bytes, period, span), &offer)
     }
@@ -129,7 +132,9 @@ impl Draft<'_> {
         let schedule = schedule.map_err(|it| self.blame(&format!("workload.{}", it.key()), &it))?;
         let payload = f64::from(self.config.transport_of(&self.job).payload());
         let headers = f64::from(Network::IPV4_OVERHEAD + wire::DATA_HEADER);
-        let load = offer.load * (1.0 + headers / offer.mean_bytes.min(payload));
+        let with_headers = 1.0 + headers / offer.mean_bytes.min(payload);
+        let loads = offer.loads.iter().map(|load| load * with_headers);
+        let load = loads.clone().fold(0.0, f64::max);
         if load > 1.0 {
             let cause = format!(
                 "with headers this traffic is {:.0}% of what a host's link carries, so flows pile up",
@@ -137,8 +142,10 @@ impl Draft<'_> {
             );
             let problem = Problem::new(cause).cure("offer less, or use larger flows");
             let problem = self.tree.blame(&format!("workload.{}", offer.key), problem);
+            let excess: f64 = loads.map(|load| 1.0 - 1.0 / load.max(1.0)).sum();
+            let waiting_share = excess / offer.loads.len() as f64;
             let is_hopeless = match self.job.duration {
-                Some(_) => schedule.flows() as f64 * (1.0 - 1.0 / load) > MOST_WAITING_FLOWS,
+                Some(_) => schedule.flows() as f64 * waiting_share > MOST_WAITING_FLOWS,
                 None => load > MOST_OVERLOAD,
             };
             if is_hopeless {
@@ -148,6 +155,13 @@ impl Draft<'_> {
         }
         Ok(schedule)
     }
+}
+
+/// The load on the fuller way of each rank's link, if each sends at `load` and evenly to the others.
+fn all_to_all(rates: &[Rate], load: f64) -> Vec<f64> {
+    let rates = rates.iter().map(|rate| rate.bps() as f64);
+    let (sum, others) = (rates.clone().sum::<f64>(), rates.len() as f64 - 1.0);
+    rates.map(|own| load * ((sum - own) / others / own).max(1.0)).collect()
 }
 
 /// For ranks on these hosts, the share that each has of its host's links.

@@ -90,9 +90,7 @@ fn describe(setup: &Setup) -> String {
     let Setup { mode, interface, address, engines, .. } = setup;
     let mut text = format!("{mode} on {interface} ({address}), {}", counted(*engines, "engine"));
     if let Some(transport) = &setup.transport {
-        for (kind, policy) in [("lb", &transport.lb), ("cc", &transport.cc)] {
-            text.extend(policy.iter().map(|policy| format!(", {kind} {}", policy.name)));
-        }
+        text.extend(transport.policy_names().map(|(key, name)| format!(", {key} {name}")));
         let (paths, burst, mtu) =
             (transport.paths, transport.burst.unwrap_or(1), transport.payload());
         text += &format!(", {paths} paths, burst {burst}, mtu {mtu}");

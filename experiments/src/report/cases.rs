@@ -90,7 +90,12 @@ pub(super) fn settings(run: &Summary, role: Role) -> String {
 /// What sets the run apart from those that it competes with, or else its policies.
 pub(super) fn policy_label(run: &Summary) -> String {
     let swept = settings(run, Role::Transport);
-    if swept.is_empty() { format!("{} + {}", run.lb, run.cc) } else { swept }
+    if swept.is_empty() { policies(run) } else { swept }
+}
+
+/// Such as `trail + none + eqds`.
+pub(super) fn policies(run: &Summary) -> String {
+    [&*run.lb, &*run.cc].into_iter().chain(run.used_credit()).collect::<Vec<_>>().join(" + ")
 }
 
 /// The runs that the figures show.

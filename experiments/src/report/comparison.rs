@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use spraynet_files::results::{Status, Summary};
 
-use super::cases::{Role, SOURCE, policy_label, scenarios, short_key};
+use super::cases::{Role, SOURCE, policies, policy_label, scenarios, short_key};
 use super::contest::{Contest, is_background};
 use super::draw::Pen;
 use super::jobs::JOB;
@@ -144,8 +144,7 @@ fn labels(cases: &[Case]) -> Vec<Column> {
         columns.insert(columns.len().min(1), backend);
     }
     if first.swept.iter().any(|(key, _)| key == JOB) {
-        let policy = |case: &Case| format!("{} + {}", case[0].lb, case[0].cc);
-        columns.push(column(cases, "policy", Kind::Label, policy));
+        columns.push(column(cases, "policy", Kind::Label, |case| policies(case[0])));
     } else if first.swept.iter().all(|(key, _)| key == SOURCE || Role::of(key) == Role::Seed) {
         columns.push(column(cases, "policy", Kind::Label, |case| policy_label(case[0])));
     }

@@ -96,6 +96,9 @@ fn overview(runs: &[Digest]) -> String {
             facts.push(format!("{name} {}", all[0]));
         }
     }
+    if let [all] = &group(runs, |run| &run.summary.credit)[..] {
+        facts.extend(all[0].summary.used_credit().map(|name| format!("credit {name}")));
+    }
     let keys: Vec<_> = runs
         .iter()
         .take(1)

@@ -36,6 +36,7 @@ fn alone(run: &Summary, job: &Job) -> Summary {
         swept: run.swept.iter().cloned().chain([(JOB.to_owned(), name)]).collect(),
         lb: job.lb.clone(),
         cc: job.cc.clone(),
+        credit: job.credit.clone(),
         status: run.status,
         figures: job.figures,
         counters: job.counters.unwrap_or_default(),

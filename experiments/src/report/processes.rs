@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use spraynet_files::results::{Process, Summary};
 
 use super::Digest;
-use super::cases::group;
+use super::cases::{group, policies};
 use super::comparison::{Column, Comparison, Kind, Row};
 use super::draw::Pen;
 use super::text::{Unit, count, counted, three_digits, time};
@@ -143,7 +143,7 @@ pub(super) fn table(jobs: &[Job]) -> Comparison {
             let modes = run.datapath.as_ref().map(|datapath| datapath.modes.join(", "));
             format!("{} on {}", modes.unwrap_or_default(), it.interfaces.join(", "))
         }),
-        column("policy", "", Kind::Label, &|_, run| format!("{} + {}", run.lb, run.cc)),
+        column("policy", "", Kind::Label, &|_, run| policies(run)),
         column("status", "", Kind::Status, &|_, run| run.status.as_str().to_owned()),
         column("time", "", Kind::Detail(3), &|_, run| time(run.elapsed_us)),
         column("sent", "", Kind::Number, &|it, _| bytes(it.sent_bytes)),

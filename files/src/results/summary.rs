@@ -1,6 +1,7 @@
 //! The part of a run that is small enough to keep for a whole sweep. It is `summary.json`.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use spraynet_transport::Choice;
 use spraynet_transport::units::Duration;
 
 use super::HostLink;
@@ -19,6 +20,9 @@ pub struct Summary {
     pub lb: String,
     /// The same for the congestion control.
     pub cc: String,
+    /// The same for the credit scheduler, which may be `none`.
+    #[serde(default)]
+    pub credit: String,
     /// How the run ended.
     pub status: Status,
     /// Why it is not `ok`: one line per error or stuck flow.
@@ -58,6 +62,11 @@ impl Summary {
     /// `elapsed_us`, up to the longest duration.
     pub fn elapsed(&self) -> Duration {
         from_micros(self.elapsed_us)
+    }
+
+    /// `credit`, unless there is none.
+    pub fn used_credit(&self) -> Option<&str> {
+        Some(&*self.credit).filter(|name| !["", Choice::NO_CREDIT].contains(name))
     }
 
     /// Whether the headline figures cover flows that start by the clock.
@@ -172,6 +181,9 @@ pub struct Job {
     /// Its congestion control's name.
     #[serde(default)]
     pub cc: String,
+    /// Its credit scheduler's name, or `none`.
+    #[serde(default)]
+    pub credit: String,
     /// Whether the drops, trims and marks of `counters` are unknown, since a real fabric does not
     /// say whose packets they were.
     #[serde(default)]

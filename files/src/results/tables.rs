@@ -48,7 +48,7 @@ pub(super) fn jobs(runs: &[&Summary]) -> Vec<u8> {
         "algbw_GBps busbw_GBps",
         EXTRAS,
         "background slowdown_p99 lb cc",
-        "algorithm protocol channels time_us step_us compute_us exposed_us",
+        "algorithm protocol channels time_us step_us compute_us exposed_us credit",
     ];
     let mut table = Table::about_runs(runs, &columns);
     for run in runs {
@@ -67,6 +67,7 @@ pub(super) fn jobs(runs: &[&Summary]) -> Vec<u8> {
             for time in [job.time_us(), job.step_us(), job.compute_us, job.exposed_us()] {
                 table.decimal(time, 3);
             }
+            table.text(&job.credit);
             table.end_row();
         }
     }

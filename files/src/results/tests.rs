@@ -113,9 +113,9 @@ fn tables_have_the_promised_columns_and_no_formulas() {
         read("jobs.csv"),
         format!(
             "run,backend,name,offset,job,size_bytes,{figures},algbw_GBps,busbw_GBps,{extras},background,slowdown_p99,lb,cc,\
-             algorithm,protocol,channels,time_us,step_us,compute_us,exposed_us\n\
-             {run},'=1+1,6000,partial,1,1,3.000,3.000,3.000,3.000,,,,,2.000000,3.000000,1.5000,1.5000,,,,,false,1.5000,,,,,,3.000,,,\n\
-             {run},other,,partial,1,0,,,,,9,2,,,,,,,0,0,0,,false,,reps,,,,,,,,\n"
+             algorithm,protocol,channels,time_us,step_us,compute_us,exposed_us,credit\n\
+             {run},'=1+1,6000,partial,1,1,3.000,3.000,3.000,3.000,,,,,2.000000,3.000000,1.5000,1.5000,,,,,false,1.5000,,,,,,3.000,,,,\n\
+             {run},other,,partial,1,0,,,,,9,2,,,,,,,0,0,0,,false,,reps,,,,,,,,,\n"
         )
     );
     let expected = [

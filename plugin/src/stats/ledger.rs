@@ -145,6 +145,7 @@ impl Ledger {
             backend: "nccl".to_owned(),
             lb: name(transport.and_then(|it| it.lb.as_ref())),
             cc: name(transport.and_then(|it| it.cc.as_ref())),
+            credit: transport.iter().flat_map(|it| &it.credit).map(|it| &*it.name).collect(),
             status: match (self.problems.is_empty(), process.is_running) {
                 (false, _) => Status::Failed,
                 (true, true) => Status::Partial,

@@ -18,7 +18,7 @@ spraynet_transport::parameters! {
     struct Parameters {
         /// The queueing delay below which the rate always rises. By default half a base round trip.
         low: Option<Duration> = None;
-        /// The queueing delay above which it always falls. By default 2 base round trips.
+        /// The queueing delay above which it always falls, unless `low` is higher. By default 2 base round trips.
         high: Option<Duration> = None;
         /// The weight of each round in the average gradient.
         gain: f64 = 0.875, in 1e-4..=1.0;

@@ -8,12 +8,14 @@
 mod build;
 mod conclude;
 mod post;
+mod watchdog;
 
 use std::hint::black_box;
 use std::ops::ControlFlow;
 
 pub(crate) use post::Post;
 use spraynet_transport::units::Duration;
+use watchdog::Watchdog;
 
 use crate::frame::Frame;
 use crate::host::{Host, Journal, World};
@@ -39,6 +41,8 @@ pub struct Progress<'a> {
     pub finished: &'a [Flow],
     /// Payload that has reached its receivers, without that of background jobs.
     pub delivered_bytes: u64,
+    /// For how long only background jobs have got anywhere.
+    pub quiet: Duration,
 }
 
 /// A run, ready to start.
@@ -54,6 +58,7 @@ pub struct Simulation {
     window: Time,
     /// How long nothing may move before the run is stuck.
     patience: Time,
+    watchdog: Watchdog,
     /// All before this has been run.
     now: Time,
     due: Vec<NodeId>,
@@ -83,6 +88,7 @@ impl Simulation {
             ideal: IdealTimes::new(topology.clone(), routes, profiles),
             journal: Journal::new(jobs),
             patience: (peer_timeouts.max().unwrap_or_default() * 2).picos(),
+            watchdog: Watchdog::new(&scenario),
             world,
             hosts,
             switches,
@@ -106,6 +112,8 @@ impl Simulation {
             } else if start > MAX_TIME.picos() {
                 problem = Some(format!("simulated time ran past its limit, {MAX_TIME}"));
                 break Ending::Stuck;
+            } else if start >= self.watchdog.next_look && self.is_deadlocked(start) {
+                break Ending::Stuck;
             }
             self.sampler.catch_up(
                 start,
@@ -114,7 +122,8 @@ impl Simulation {
                 &mut self.switches,
             );
             // A round ends where a bin does, so that the sample falls between rounds.
-            self.now = (start + self.window).min(self.sampler.next_time());
+            let limit = self.sampler.next_time().min(self.watchdog.next_look);
+            self.now = (start + self.window).min(limit);
             self.round(start, self.now);
 
             self.journal.finished.iter_mut().for_each(|flow| self.ideal.fill_in(flow));
@@ -125,6 +134,7 @@ impl Simulation {
                 now: Duration::from_picos(self.now),
                 finished: &self.journal.finished,
                 delivered_bytes: self.journal.delivered_bytes,
+                quiet: Duration::from_picos(self.now.saturating_sub(self.journal.active_until)),
             });
             self.journal.finished.clear();
             if verdict.is_break() && self.journal.unfinished_ranks > 0 {
@@ -167,6 +177,11 @@ impl Simulation {
             self.post.wake(host, notice.at);
             self.hosts[host as usize].notify(notice);
         }
+    }
+
+    fn is_deadlocked(&mut self, now: Time) -> bool {
+        let Self { watchdog, journal, switches, world, .. } = self;
+        watchdog.finds_deadlock(now, journal.active_until, switches, &world.topology)
     }
 
     /// Whether only probes are left: peers that wait for each other keep each other alive for ever.

@@ -1,14 +1,48 @@
 //! Finding a cycle of paused links, each of which waits for the next.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Switch;
+use crate::Time;
 use crate::topology::{NodeId, Topology};
 
 /// The port of a switch.
 type Way = (NodeId, usize);
 
-/// Describes the deadlock in a fabric that has come to rest, if it has one.
+/// Whether some links have been paused from before `since` for frames that all wait for such links.
+/// None of those frames can leave, so these pauses never end.
+pub(crate) fn is_locked(switches: &[Switch], topology: &Topology, since: Time) -> bool {
+    let ports = |node: NodeId| &switches[(node - topology.hosts()) as usize].ports;
+    let mut locked: FxHashSet<Way> =
+        ways(topology).filter(|&(node, it)| ports(node)[it].wire.is_paused_since(since)).collect();
+    let awaited = |&(node, index): &Way| {
+        let port = &topology.ports(node)[index];
+        let holders = ports(port.peer)
+            .iter()
+            .enumerate()
+            .filter(|(_, output)| output.waiting().any(|frame| frame.ingress == port.peer_port));
+        ((node, index), holders.map(|(index, _)| (port.peer, index)).collect())
+    };
+    let waits: Vec<(Way, Vec<Way>)> = locked.iter().map(awaited).collect();
+    loop {
+        let before = locked.len();
+        for (way, awaited) in &waits {
+            if awaited.is_empty() || !awaited.iter().all(|it| locked.contains(it)) {
+                locked.remove(way);
+            }
+        }
+        if locked.len() == before {
+            return before > 0;
+        }
+    }
+}
+
+fn ways(topology: &Topology) -> impl Iterator<Item = Way> {
+    (topology.hosts()..topology.nodes())
+        .flat_map(|node| (0..topology.ports(node).len()).map(move |index| (node, index)))
+}
+
+/// Describes the deadlock in a fabric that is locked or has come to rest, if it has one.
 pub(crate) fn deadlock(switches: &[Switch], topology: &Topology) -> Option<String> {
     let ports = |node: NodeId| &switches[(node - topology.hosts()) as usize].ports;
     // A link is paused for the frames that came over it, and these wait for another paused link.
@@ -19,9 +53,7 @@ pub(crate) fn deadlock(switches: &[Switch], topology: &Topology) -> Option<Strin
         });
         Some((port.peer, position?))
     };
-    let all = (topology.hosts()..topology.nodes())
-        .flat_map(|node| (0..ports(node).len()).map(move |index| (node, index)));
-    let paused = all.filter(|&(node, index)| ports(node)[index].wire.is_paused());
+    let paused = ways(topology).filter(|&(node, index)| ports(node)[index].wire.is_paused());
 
     // Each way belongs to the walk that first met it. A walk that meets itself has gone round.
     let mut walks = FxHashMap::default();

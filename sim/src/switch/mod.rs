@@ -17,7 +17,7 @@ use std::hint::black_box;
 use std::sync::Arc;
 
 use cap::Cap;
-pub(crate) use deadlock::deadlock;
+pub(crate) use deadlock::{deadlock, is_locked};
 pub(crate) use pfc::headroom;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use queue::{Discipline, OutputPort, Tally};

@@ -46,6 +46,24 @@ fn an_unknown_policy() {
     refused("[transport]\nlb = 'resp'", &[], &["a.toml:2:6", "did you mean `reps`?"]);
     refused(SMALL, &["transport.cc=bbr"], &["--set transport.cc=bbr", "nscc"]);
     refused(SMALL, &["fabric.queue=droptail", "transport.cc=dctcp"], &["dctcp needs ECN"]);
+    refused(SMALL, &["transport.cc=eqds"], &["transport.credit = \"eqds\""]);
+    refused(SMALL, &["transport.lb=CONGA"], &["fabric.routing = \"conga\""]);
+    refused(SMALL, &["transport.cc=roce"], &["spraynet example roce"]);
+}
+
+#[test]
+fn an_edge_list_with_a_mistake_in_every_line() {
+    for (text, message) in [
+        (
+            "src,dst,rate,latency\nh-0,s,1Gbps,1us\nh-1,s,1Gbps,1us",
+            ["edges:2", "cannot name a node"],
+        ),
+        ("a s\nb s", ["edges:1", "is not a link"]),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("edges", text);
+        sandbox.run_text("fabric.file = 'edges'", &[]).0.exits(2).says(&message);
+    }
 }
 
 #[test]

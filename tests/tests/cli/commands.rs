@@ -43,6 +43,16 @@ fn the_first_example_shows_spraying_ahead_of_ecmp() {
 }
 
 #[test]
+fn the_roce_example_pauses_with_pfc_and_drops_without() {
+    let sandbox = Sandbox::new();
+    let (finished, results) = sandbox.run("roce", &[]);
+    finished.exits(0);
+    let [lossless, lossy] = &results.runs()[..] else { panic!("expected two runs") };
+    assert!(lossless.number("drops") == 0.0 && lossless.number("pause_us") > 0.0);
+    assert!(lossy.number("drops") > 0.0 && lossy.number("retransmits") > lossy.number("drops"));
+}
+
+#[test]
 fn inspect_goes_by_content() {
     let sandbox = Sandbox::new();
     for (text, expected) in [

@@ -173,3 +173,14 @@ fn the_first_config_of_the_manual_runs() {
     let config = page.split("```").find_map(|block| block.strip_prefix("toml")).unwrap();
     assert_eq!(Sandbox::new().simulate(config, &[]).runs().len(), 6);
 }
+
+#[test]
+fn transport_keys_that_do_nothing_draw_a_warning() {
+    let warns = |sets: &[&str], part: &str| {
+        Sandbox::new().run_text(crate::SMALL, sets).0.exits(0).stderr.contains(part)
+    };
+    assert!(warns(&["transport.per_path=true"], "set transport.paths to"));
+    assert!(!warns(&["transport.per_path=true", "transport.paths=8"], "warning"));
+    let sweep = ["transport.duplicate_acks=32", "sweep.transport.recovery=[time,duplicate-acks]"];
+    assert!(warns(&sweep, "`duplicate_acks` has no effect"));
+}

@@ -55,6 +55,37 @@ fn each_job_has_its_own_start_transport_and_counts() {
 }
 
 #[test]
+fn a_resolved_config_draws_no_warning_when_every_job_has_its_own_transport() {
+    let sandbox = Sandbox::new();
+    let results = sandbox.simulate(TWO, &["workload.calm.transport.lb=ecmp"]);
+    let config = results.file(&results.only_run(), "config.json");
+    let (finished, again) = sandbox.run(config.to_str().unwrap(), &[]);
+    assert!(!finished.exits(0).stderr.contains("warning"), "{}", finished.stderr);
+    assert_eq!(jobs::<2>(&again), jobs(&results));
+}
+
+#[test]
+fn credit_is_named_wherever_the_policies_are() {
+    let sandbox = Sandbox::new();
+    let (finished, results) = sandbox.run_text(TWO, &["workload.wild.transport.credit=eqds"]);
+    assert!(finished.exits(0).stdout.contains("oblivious + none + eqds"), "{}", finished.stdout);
+    assert_eq!(jobs(&results).each_ref().map(|job| job.text("credit")), ["none", "eqds"]);
+    let results = sandbox.simulate(crate::SMALL, &["transport.credit=eqds"]);
+    let report = fs::read_to_string(results.folder.join("report.html")).unwrap();
+    assert!(report.contains("credit eqds") && report.contains("trail + ebb + eqds"));
+}
+
+#[test]
+fn a_long_wait_behind_a_background_job_is_explained() {
+    let config = "fabric.hosts = 8\ntransport.peer_timeout = '20ms'\n\
+                  fault = [{ link = 'host0-*', down = true }]\n\
+                  workload = [{ size = 1 }, { kind = 'poisson', size = '4kB', load = 0.001, \
+                  hosts = '1-7', background = true }]";
+    let (finished, _) = Sandbox::new().run_text(config, &[]);
+    finished.exits(1).says(&["only background jobs", "after 20ms", "lower transport.peer_timeout"]);
+}
+
+#[test]
 fn a_background_job_slows_the_others_and_ends_with_them() {
     let sandbox = Sandbox::new();
     let [alone, _] = jobs(&sandbox.simulate(TWO, &[]));

@@ -113,3 +113,19 @@ fn every_sample_is_inspected_and_runs() {
     finished.exits(0).says(&["only the 2 that line 1 declares"]);
     assert_eq!(results.only_run().text("completed"), "2");
 }
+
+#[test]
+fn a_slow_host_among_fast_ones_is_overloaded_by_what_it_receives() {
+    let sandbox = Sandbox::new();
+    sandbox.write("edges", "a s 25Gbps 1us\nb s 100Gbps 1us\nc s 100Gbps 1us");
+    for (workload, is_overloaded) in [
+        ("kind = 'poisson', size = '8kB', load = 0.3", true),
+        ("kind = 'poisson', size = '8kB', load = 0.2", false),
+        ("kind = 'on-off', on = '5us', off = '5us'", true),
+    ] {
+        let config =
+            format!("fabric.file = 'edges'\nworkload = {{ {workload}, duration = '20us' }}");
+        let (finished, _) = sandbox.run_text(&config, &[]);
+        assert_eq!(finished.exits(0).stderr.contains("pile up"), is_overloaded, "{workload}");
+    }
+}

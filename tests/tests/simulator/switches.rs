@@ -65,6 +65,16 @@ fn a_cycle_of_paused_links_is_reported_as_a_deadlock() {
     assert_eq!(summary["problems"].as_array().unwrap().len(), 1, "{summary}");
     assert!(summary["elapsed_us"].as_f64().unwrap() < 1000.0);
     sandbox.simulate(&config, &[]);
+
+    // Were it found only by the timeouts, 300 ms of background would start thousands of flows.
+    let jobs = "workload = [{ file = 'flows.cm' }, \
+                { kind = 'poisson', size = '1MB', load = 0.2, background = true }]";
+    let config = config.replace("workload.file = 'flows.cm'", jobs);
+    let sets = ["fabric.pfc=true", "transport.peer_timeout=100ms"];
+    let (finished, results) = sandbox.run_text(&config, &sets);
+    finished.exits(1).says(&["PFC deadlock"]);
+    let summary = results.json(&results.only_run(), "summary.json");
+    assert!(summary["jobs"][1]["flows"].as_u64().unwrap() < 200, "{summary}");
 }
 
 /// With n congested queues, each settles at `alpha / (1 + n alpha)` of the memory.

@@ -103,8 +103,9 @@ pub(in crate::backend) fn record(
     let summary = &mut record.summary;
     summary.warnings.extend(warnings.into_iter().flatten());
     if io == Io::Tcp {
-        (summary.lb, summary.cc) = (io.to_string(), io.to_string());
-        summary.jobs.iter_mut().for_each(|job| (job.lb, job.cc) = (io.to_string(), io.to_string()));
+        let names = || (io.to_string(), io.to_string(), String::new());
+        (summary.lb, summary.cc, summary.credit) = names();
+        summary.jobs.iter_mut().for_each(|job| (job.lb, job.cc, job.credit) = names());
     }
     summary.datapath = Some(Datapath {
         modes: modes.into_iter().collect(),

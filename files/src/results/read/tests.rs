@@ -57,7 +57,7 @@ fn damage_is_named_with_its_file_and_line() {
         ("link_bytes.csv", "4.000", "5.000", "link_bytes.csv:3", "expected 4"),
         ("link_queues.csv", "leaf0-spine1#2", "", "link_queues.csv:1", "1 links, but 2"),
         ("link_queues.csv", "#2", "#3", "link_queues.csv:1", "no link"),
-        ("summary.json", "\"partial\"", "partial", "summary.json:10", "damaged JSON"),
+        ("summary.json", "\"partial\"", "partial", "summary.json:11", "damaged JSON"),
         ("summary.json", "\"elapsed_us\": 8.0", "\"elapsed_us\": -8", "summary.json", "elapsed_us"),
         ("../../spraynet.json", "\"version\": 1", "\"version\": 2", "spraynet.json", "version 2"),
         ("../../spraynet.json", "spraynet-results", "other", "spraynet.json", "no `format`"),

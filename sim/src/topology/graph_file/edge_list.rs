@@ -22,7 +22,8 @@ fn is_link(words: &[&str]) -> bool {
             && (word.parse::<Rate>().is_ok() || word.parse::<Duration>().is_ok())
     };
     (3..=7).contains(&words.len())
-        && words[..2].iter().all(|word| is_name(word))
+        // Not only sound names, so that an unsound one gets its own message.
+        && words[..2].iter().all(|word| is_name(word) || word.starts_with(char::is_alphanumeric))
         && words[2].starts_with(|c: char| c.is_ascii_digit())
         && words[2..].iter().any(is_quantity)
 }
@@ -127,7 +128,9 @@ fn check_hosts(
 fn guess_hosts(names: &[&str], degrees: &[usize]) -> Result<Vec<usize>, ParseError> {
     let stem = |node: usize| names[node].replace(|c: char| c.is_ascii_digit(), "").to_lowercase();
     let (mut hosts, others): (Vec<_>, Vec<_>) = (0..names.len()).partition(|&it| degrees[it] == 1);
-    let stems: FxHashMap<_, _> = hosts.iter().rev().map(|&host| (stem(host), host)).collect();
+    let mut stems: FxHashMap<_, _> = hosts.iter().rev().map(|&host| (stem(host), host)).collect();
+    // A bare number says nothing of what its node is.
+    stems.remove("");
     if let Some((other, &host)) = others.iter().find_map(|&it| Some((it, stems.get(&stem(it))?))) {
         let (host, links, other) = (names[host], degrees[other], names[other]);
         return Err(ParseError::in_file(format!(

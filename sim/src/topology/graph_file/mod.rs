@@ -126,8 +126,20 @@ fn quantity<T: FromStr<Err: Display> + PartialOrd + Display>(
 }
 
 /// The first few words of a line, which is enough to tell what it is. Commas count as spaces.
+/// Where a link has its rate and its latency, a number and the unit after it are one word.
 fn first_words<'a>(line: &Line<'a>) -> Vec<&'a str> {
-    words(line).take(8).collect()
+    let mut words: Vec<_> = words(line).take(10).collect();
+    let offset = |word: &str| word.as_ptr().addr() - line.text.as_ptr().addr();
+    for at in [2, 3] {
+        if let Some(&[number, unit]) = words.get(at..at + 2)
+            && number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+            && unit.starts_with(char::is_alphabetic)
+        {
+            words[at] = &line.text[offset(number)..offset(unit) + unit.len()];
+            words.remove(at + 1);
+        }
+    }
+    words
 }
 
 fn words<'a>(line: &Line<'a>) -> impl Iterator<Item = &'a str> + use<'a> {

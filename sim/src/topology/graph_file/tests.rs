@@ -70,6 +70,16 @@ fn how_a_file_was_saved_makes_no_difference() {
 }
 
 #[test]
+fn a_unit_may_stand_apart_and_a_name_may_be_a_number() {
+    for text in [EDGES, NS3] {
+        let apart = text.replace("Gbps", " Gbps").replace("us", "\tus").replace("ns", " ns");
+        assert_eq!(parse(&apart), parse(text));
+    }
+    assert!(looks_like_edge_list("a s 100 Gbps 1 us"));
+    assert_eq!(parse("0 2 100Gbps 1us\n1 2 100Gbps 1us").unwrap().names("*"), ["0-2", "1-2"]);
+}
+
+#[test]
 fn each_error_names_its_line_and_cause() {
     let edges = |more: &str| format!("{EDGES}{more}");
     let chain: String = (0..300).map(|n| format!("s{n} s{} 1Gbps 1us\n", n + 1)).collect();
