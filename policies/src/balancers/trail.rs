@@ -13,11 +13,11 @@ use spraynet_transport::policy::{Context, Definition, Feedback, LoadBalancer, Ou
 spraynet_transport::parameters! {
     struct Parameters {
         /// The chance of dropping a path, over the share by which it is slower than the mean.
-        shed: f32 = 0.7, in 0.0..=100.0;
+        shed: f64 = 0.7, in 0.0..=100.0;
         /// The chance of doubling a path, over the share by which it is quicker than the mean.
-        double: f32 = 0.3, in 0.0..=100.0;
+        double: f64 = 0.3, in 0.0..=100.0;
         /// The chance of leaving a path for any other, over the share of the mean that is queueing.
-        roam: f32 = 0.03, in 0.0..=1.0;
+        roam: f64 = 0.03, in 0.0..=1.0;
         /// How many random paths are compared when none is handed on.
         choices: u8 = 3, in 1..=64;
     }
@@ -25,7 +25,7 @@ spraynet_transport::parameters! {
 
 /// An ACK names at most 64 packets, but few are waiting to be replaced at a time.
 const MAX_HANDED_ON: usize = 16;
-const MEAN_GAIN: f32 = 1.0 / 16.0;
+const MEAN_GAIN: f64 = 1.0 / 16.0;
 
 /// A score is the share by which a path was last slower than the mean, in these parts.
 const WHOLE: i8 = 100;
@@ -52,7 +52,7 @@ struct Trail {
     handed_on: VecDeque<PathId>,
     last: PathId,
     scores: Box<[i8]>,
-    mean_picos: f32,
+    mean_picos: f64,
     /// Packets since a path was last judged. A pick sends a whole burst, so only a burst earns one.
     delivered: u32,
     parameters: Parameters,
@@ -74,7 +74,7 @@ impl Trail {
     }
 
     /// Returns the share by which `picos` is above the mean.
-    fn compare(&mut self, picos: f32) -> f32 {
+    fn compare(&mut self, picos: f64) -> f64 {
         if self.mean_picos == 0.0 {
             self.mean_picos = picos;
         }
@@ -98,8 +98,8 @@ impl LoadBalancer for Trail {
         let path = feedback.packet.path;
         let excess = match (feedback.outcome, feedback.delay) {
             (Outcome::Acked | Outcome::Spurious, Some(delay)) => {
-                let excess = self.compare(delay.fabric.picos() as f32);
-                self.scores[path.index()] = (excess * f32::from(WHOLE)) as i8;
+                let excess = self.compare(delay.fabric.picos() as f64);
+                self.scores[path.index()] = (excess * f64::from(WHOLE)) as i8;
                 excess
             }
             // No other path avoids the last hop.
@@ -112,9 +112,9 @@ impl LoadBalancer for Trail {
         self.delivered += 1;
         if self.delivered >= cx.burst() {
             self.delivered = 0;
-            let draw = cx.rng().fraction() as f32;
+            let draw = cx.rng().fraction();
             // When all paths in use are equally full, only a try finds one that has become free.
-            let queueing = 1.0 - cx.min_rtt().picos() as f32 / self.mean_picos.max(1.0);
+            let queueing = 1.0 - cx.min_rtt().picos() as f64 / self.mean_picos.max(1.0);
             if 1.0 - draw < queueing * self.parameters.roam {
                 self.hand_on(cx.random_path());
             } else if draw >= excess * self.parameters.shed {

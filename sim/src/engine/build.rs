@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use spraynet_transport::Rng;
+use spraynet_transport::{Endpoint, Rng};
 
 use crate::Scenario;
 use crate::fault::{Rerouting, timelines};
@@ -67,7 +67,8 @@ pub(super) fn nodes(scenario: &Scenario, routes: &Routes) -> (Vec<Host>, Vec<Swi
         Nic::new(
             Address::of(node, topology),
             wire(node, 0),
-            generator(scenario, Stream::Endpoint, node, 0),
+            Endpoint::new(generator(scenario, Stream::Endpoint, node, 0))
+                .on_link_of(topology.links()[topology.ports(node)[0].link as usize].rate),
         )
     };
     let nics = |server| (0..topology.nics()).map(move |nic| topology.nic_node(server, nic));

@@ -17,8 +17,8 @@ pub(crate) struct Nic {
 }
 
 impl Nic {
-    pub(crate) fn new(address: Address, wire: Wire, rng: Rng) -> Self {
-        Self { wire, address, endpoint: Endpoint::new(rng) }
+    pub(crate) fn new(address: Address, wire: Wire, endpoint: Endpoint<Address>) -> Self {
+        Self { wire, address, endpoint }
     }
 
     #[inline]

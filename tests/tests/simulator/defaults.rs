@@ -72,3 +72,27 @@ fn a_queue_that_builds_in_front_of_the_acks_does_not_slow_a_flow() {
     let against = flows.iter().find(|flow| flow.text("src") == "0").unwrap();
     assert!(against.number("slowdown") < 1.1, "{against:?}");
 }
+
+#[test]
+fn a_longer_route_is_not_taken_for_a_queue() {
+    let sandbox = Sandbox::new();
+    sandbox.write("flows.cm", crate::matrix(2, &[(0, 1, 40_000_000)]));
+    let config = "fabric.file = 'detour.txt'\nworkload.file = 'flows.cm'\n\
+        fault = { link = 's0-s1', down = true, reroute = '10us' }\n\
+        sweep.'fault.at' = ['0us', '100us']";
+    let links = "hosts a b\na s0 100Gbps 1us\nb s1 100Gbps 1us\ns0 s1 100Gbps 1us\n";
+    sandbox.write("detour.txt", format!("{links}s0 m 100Gbps 5us\nm s1 100Gbps 5us\n"));
+    for run in sandbox.simulate(config, &[]).runs() {
+        // 3,258 us at line rate.
+        assert!(run.number("makespan_us") < 4200.0, "{run:?}");
+    }
+}
+
+#[test]
+fn credit_is_granted_at_the_receivers_own_rate() {
+    let sandbox = Sandbox::new();
+    sandbox.write("star.txt", "hosts a b c\na s 25Gbps 1us\nb s 100Gbps 1us\nc s 100Gbps 1us\n");
+    let config = "fabric.file = 'star.txt'\nworkload.kind = 'incast'\n\
+        transport = { cc = 'none', credit = 'eqds' }";
+    assert_eq!(sandbox.simulate(config, &[]).only_run().number("retransmits"), 0.0);
+}

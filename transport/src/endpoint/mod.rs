@@ -25,7 +25,7 @@ use crate::connection::{Connection, Phase};
 use crate::packet::{Body, ConnectionId, Packet, Terms};
 use crate::policy::{CreditScheduler, SenderId, Shared, StateMap};
 use crate::receiver::Intake;
-use crate::units::Instant;
+use crate::units::{Instant, Rate};
 use crate::{Counters, Network, Profile, Rng, wire};
 
 /// What the connections of an endpoint share.
@@ -77,7 +77,7 @@ impl<A: Address> Endpoint<A> {
             data_queue: VecDeque::new(),
             timers: Timers::default(),
             commons: Commons {
-                shared: Shared { rng, state: StateMap::default(), hops: Vec::new() },
+                shared: Shared { rng, state: StateMap::default(), rate: None, hops: Vec::new() },
                 counters: Counters::default(),
                 events: VecDeque::new(),
                 scheduler: None,
@@ -93,6 +93,12 @@ impl<A: Address> Endpoint<A> {
     /// Tells peers to answer to `port`, whatever ports its packets come from.
     pub fn receiving_on(mut self, port: u16) -> Self {
         self.commons.port = port;
+        self
+    }
+
+    /// Tells its policies the speed of its own link, in a fabric whose hosts differ.
+    pub fn on_link_of(mut self, rate: Rate) -> Self {
+        self.commons.shared.rate = Some(rate);
         self
     }
 

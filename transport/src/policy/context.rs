@@ -275,7 +275,8 @@ impl EndpointContext<'_> {
     /// from one link.
     pub fn link_rate(&self) -> Rate {
         let network = &self.profile.network;
-        Rate::from_bps(network.rate.bps().div_ceil(network.hosts.endpoints.into()))
+        let rate = self.shared.rate.unwrap_or(network.rate);
+        Rate::from_bps(rate.bps().div_ceil(network.hosts.endpoints.into()))
     }
 
     /// See [`Context::base_rtt`].

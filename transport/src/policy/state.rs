@@ -4,6 +4,7 @@ use std::any::Any;
 
 use super::Hop;
 use crate::Rng;
+use crate::units::Rate;
 
 /// At most one value of each type. Policies use one or two, so a list is the fastest map.
 #[derive(Default)]
@@ -23,6 +24,8 @@ impl StateMap {
 pub(crate) struct Shared {
     pub(crate) rng: Rng,
     pub(crate) state: StateMap,
+    /// Of this endpoint's link, if it differs from what the profiles assume.
+    pub(crate) rate: Option<Rate>,
     /// Of the ACK being read.
     pub(crate) hops: Vec<Hop>,
 }

@@ -21,6 +21,8 @@ use crate::units::{Duration, Instant};
 const MAX_DOUBTS: usize = 256;
 /// The oldest holes are the likeliest to be losses. Looking at all would cost a window per ACK.
 const HOLES_PER_ACK: usize = 32;
+/// An overflowing queue loses packets on many paths at once. Those need no probe each.
+const SUSPECTS_IN_CONGESTION: u64 = 16;
 const MAX_WIDENINGS: u8 = 6;
 const ROUNDS_TO_NARROW: u8 = 16;
 
@@ -248,7 +250,7 @@ impl Sender {
     ) {
         let feedback =
             Feedback { packet: self.transmission(record), outcome, marked: false, delay: None };
-        let View { profile, rtt, .. } = &self.steering.view;
+        let View { profile, rtt, limit, .. } = &self.steering.view;
         if profile.quarantine
             && !matches!(outcome, Outcome::Lost(LossCause::SamePath | LossCause::Order))
         {
@@ -256,7 +258,13 @@ impl Sender {
             let is_congested = rtt.smoothed() > rtt.min() * 2;
             let withheld =
                 (outcome == Outcome::Lost(LossCause::Time) && !is_congested).then_some(feedback);
-            self.quarantine.suspect(now, record.path, is_congested, withheld);
+            // Nor may probes outnumber the data that the control lets into that queue.
+            let window = limit.window / u64::from(self.steering.view.wire_bytes(record.len));
+            let most = match is_congested || outcome == Outcome::Lost(LossCause::Timeout) {
+                true => window.clamp(1, SUSPECTS_IN_CONGESTION) as usize,
+                false => usize::MAX,
+            };
+            self.quarantine.suspect(now, record.path, most, withheld);
             if withheld.is_some() {
                 self.steering.tell_balancer(now, &mut commons.shared, &feedback);
                 return self.report_verdicts(now, commons);

@@ -58,7 +58,8 @@ pub(crate) struct Sender {
 }
 
 impl Sender {
-    pub(crate) fn new(now: Instant, view: View, commons: &mut Commons) -> Self {
+    pub(crate) fn new(now: Instant, mut view: View, commons: &mut Commons) -> Self {
+        view.rate = commons.shared.rate.unwrap_or(view.rate);
         let packet_bytes = view.wire_bytes(view.agreement.payload);
         let uses_credit = view.profile.credit.is_some();
         Self {

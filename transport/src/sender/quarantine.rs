@@ -12,8 +12,6 @@ use crate::policy::{Feedback, LossCause, Outcome, PathId, Paths};
 use crate::units::{Duration, Instant};
 
 const UNANSWERED_TO_QUARANTINE: u8 = 2;
-/// An overflowing queue loses packets on many paths at once. Those need no probe each.
-const MAX_UNCONFIRMED_IN_CONGESTION: usize = 16;
 
 struct Suspect {
     probes: u8,
@@ -46,16 +44,17 @@ impl Quarantine {
         self.deadline
     }
 
-    /// `withheld` comes back from [`poll_verdict`](Self::poll_verdict). It is not for congestion.
+    /// `withheld` comes back from [`poll_verdict`](Self::poll_verdict). The path is let off if
+    /// `most` others are awaiting their verdict, so `withheld` needs that to be unlimited.
     pub(super) fn suspect(
         &mut self,
         now: Instant,
         path: PathId,
-        is_congested: bool,
+        most: usize,
         withheld: Option<Feedback>,
     ) {
         let unconfirmed = self.suspects.len() - self.quarantined;
-        if is_congested && unconfirmed >= MAX_UNCONFIRMED_IN_CONGESTION {
+        if unconfirmed >= most {
             return;
         }
         let suspect = self.suspects.entry(path).or_insert_with(|| {

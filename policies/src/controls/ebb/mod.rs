@@ -6,11 +6,15 @@
 //! slower connections grow and the quicker ones shrink until they are level. A loss costs the window
 //! one packet: nothing much if it is a stray, and all that did not fit if a buffer overflowed.
 
+mod plateau;
+mod way_back;
+
+use plateau::Plateau;
 use spraynet_transport::policy::{
-    AckSummary, CongestionControl, Context, Definition, EndpointContext, Feedback, Limit,
-    LossCause, Observer, Outcome, Seen,
+    AckSummary, CongestionControl, Context, Definition, Feedback, Limit, LossCause, Outcome,
 };
-use spraynet_transport::units::{Duration, Instant, Rate};
+use spraynet_transport::units::{Duration, Rate};
+use way_back::{Stamper, WayBack};
 
 spraynet_transport::parameters! {
     struct Parameters {
@@ -36,6 +40,8 @@ const PACED_PACKETS: f64 = 1.5;
 const LEAST_PACKETS: f64 = 0.25;
 /// What a loss leaves of a window of one packet or less, once a round trip.
 const KEPT_BELOW_A_PACKET: f64 = 0.85;
+/// Delays count as level within this share of the base round trip.
+const LEVEL_WITHIN: f64 = 1.0 / 64.0;
 const LOSS_GAIN: f64 = 1.0 / 200.0;
 
 pub(crate) fn definition() -> Definition {
@@ -56,6 +62,9 @@ struct Ebb {
     scale: f64,
     /// The latest, hosts included.
     rtt: f64,
+    /// The fabric's round trip with no queues.
+    idle: f64,
+    plateau: Option<Plateau>,
     loss_rate: f64,
     /// Losses of packets sent before this belong to the last cut.
     cut_at: u64,
@@ -82,6 +91,8 @@ impl Ebb {
             link_rate,
             scale: bdp.max(LEAST_SCALE_PACKETS * packet) / link_rate,
             rtt: cx.base_rtt().as_secs(),
+            idle: cx.base_rtt().as_secs(),
+            plateau: None,
             loss_rate: 0.0,
             cut_at: 0,
             heard: Heard::default(),
@@ -95,7 +106,8 @@ impl Ebb {
     }
 
     fn set_window(&mut self, window: f64) {
-        let most = MAX_BDPS.max(self.parameters.initial_bdps) * self.link_rate * self.scale;
+        let bdp = self.link_rate * self.scale.max(self.idle);
+        let most = MAX_BDPS.max(self.parameters.initial_bdps) * bdp;
         self.window = window.clamp(LEAST_PACKETS * self.packet, most);
     }
 
@@ -107,7 +119,22 @@ impl Ebb {
         self.parameters.target_rtts * self.scale * slowness.sqrt() * trust
     }
 
+    /// Takes a delay that does not follow the window for distance.
+    fn notice_detour(&mut self, cx: &Context, fabric: f64) {
+        let tolerance = LEVEL_WITHIN * self.scale;
+        let binds = self.is_paced() || cx.is_window_limited();
+        let plateau = self.plateau.take().filter(|it| binds && it.holds(fabric, tolerance));
+        let mut plateau = plateau.unwrap_or(Plateau::new(fabric, self.window));
+        if plateau.is_distance(self.window, self.packet, cx.round()) {
+            (self.idle, self.way_back) = (fabric, WayBack::default());
+        } else {
+            self.plateau = Some(plateau);
+        }
+    }
+
     fn on_loss(&mut self, cx: &Context, feedback: &Feedback) {
+        // The delay of a full queue is level too.
+        self.plateau = None;
         self.loss_rate += LOSS_GAIN * (1.0 - self.loss_rate);
         if self.window > self.packet {
             self.set_window((self.window - f64::from(feedback.packet.bytes)).max(self.packet));
@@ -134,6 +161,7 @@ impl CongestionControl for Ebb {
         match (feedback.outcome, feedback.delay) {
             (Outcome::Acked | Outcome::Spurious, Some(delay)) => {
                 self.loss_rate *= 1.0 - LOSS_GAIN;
+                self.idle = self.idle.min(delay.fabric.as_secs());
                 self.heard.packets += 1.0;
                 self.heard.bytes += bytes;
                 self.heard.fabric += delay.fabric;
@@ -151,8 +179,9 @@ impl CongestionControl for Ebb {
         let Heard { packets, bytes, fabric } = std::mem::take(&mut self.heard);
         let queued_back = self.way_back.queueing(ack.arrived_at, ack.note as u32);
         let Some(last) = ack.delay.filter(|_| packets > 0.0) else { return };
-        let (fabric, idle) = (fabric.as_secs() / packets, cx.min_rtt().min(cx.base_rtt()));
-        let queued = (fabric - idle.as_secs() - queued_back.as_secs()).max(0.0);
+        let fabric = fabric.as_secs() / packets;
+        self.notice_detour(cx, fabric);
+        let queued = (fabric - self.idle - queued_back.as_secs()).max(0.0);
         self.rtt = (fabric + (last.rtt - last.fabric).as_secs()).max(1e-9);
 
         // A window that is larger by some share makes the round trip longer by that share.
@@ -163,66 +192,5 @@ impl CongestionControl for Ebb {
         }
         cx.publish("queueing_us", queued * 1e6);
         cx.publish("target_us", target * 1e6);
-    }
-}
-
-/// The clock in ticks of 1,024 ps, which wrap in 32 bits where picoseconds do in 64.
-fn ticks(time: Instant) -> u32 {
-    (time.picos() >> TICK_BITS) as u32
-}
-
-const TICK_BITS: u32 = 10;
-/// Two hosts' clocks part by at most one tick in this many.
-const DRIFT: u64 = 4096;
-
-/// Writes into each ACK when it left.
-struct Stamper;
-
-impl Observer for Stamper {
-    fn on_data(&mut self, _: &mut EndpointContext, _: &Seen, _: u64) {}
-
-    fn note(&mut self, cx: &mut EndpointContext) -> u64 {
-        ticks(cx.now()).into()
-    }
-}
-
-/// Tells how long ACKs queue, which is no reason to send less. The clocks need not agree.
-#[derive(Default)]
-struct WayBack {
-    /// The least difference between our clock and a stamp, and when that was.
-    quickest: Option<(u32, Instant)>,
-}
-
-impl WayBack {
-    fn queueing(&mut self, arrived_at: Instant, stamp: u32) -> Duration {
-        let transit = ticks(arrived_at).wrapping_sub(stamp);
-        let (least, seen_at) = *self.quickest.get_or_insert((transit, arrived_at));
-        let later = u64::try_from(transit.wrapping_sub(least) as i32).unwrap_or(0) << TICK_BITS;
-        let queueing = Duration::from_picos(later) - arrived_at.since(seen_at) / DRIFT;
-        if queueing == Duration::ZERO {
-            self.quickest = Some((transit, arrived_at));
-        }
-        queueing
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_queue_on_the_way_back_is_seen_through_clocks_that_differ_drift_and_wrap() {
-        for drift_ppm in [-100.0, 0.0, 100.0] {
-            let mut way_back = WayBack::default();
-            let (ours, theirs) =
-                (Instant::from_picos(u64::MAX - 999), Instant::from_picos(77 << 40));
-            for step in 0..20_000 {
-                let left = Duration::from_micros(500) * step;
-                let queue = Duration::from_micros(if step % 100 == 99 { 30 } else { 0 });
-                let stamp = ticks(theirs + left.scaled(1.0 + drift_ppm / 1e6));
-                let seen = way_back.queueing(ours + left + Duration::from_micros(5) + queue, stamp);
-                assert!((seen.as_micros() - queue.as_micros()).abs() < 0.3, "{step}: {seen}");
-            }
-        }
     }
 }
