@@ -47,7 +47,9 @@ fn build(debug: bool) -> PathBuf {
     let profile = if debug { "dev" } else { "release" };
     let output = Command::new(env!("CARGO"))
         .args(["build", "--quiet", "--bin", "spraynet", "--profile", profile])
-        .args(cfg!(feature = "xdp").then_some("--features=spraynet/xdp"))
+        // With the tests' own dependencies in the build, the features are those already built.
+        .args((debug && cfg!(debug_assertions)).then_some("--examples"))
+        .args(cfg!(feature = "xdp").then_some("--features=xdp"))
         .arg("--message-format=json-render-diagnostics")
         .current_dir(workspace())
         .stderr(Stdio::inherit())
@@ -56,7 +58,9 @@ fn build(debug: bool) -> PathBuf {
     assert!(output.status.success(), "spraynet does not build");
     serde_json::Deserializer::from_slice(&output.stdout)
         .into_iter::<serde_json::Value>()
-        .find_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from))
+        .flatten()
+        .filter(|message| message["target"]["name"] == "spraynet")
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
         .expect("cargo names the binary")
 }
 
