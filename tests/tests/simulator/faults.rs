@@ -72,14 +72,16 @@ fn routing_takes_a_repaired_link_back() {
 #[test]
 fn a_slow_link_caps_blind_spraying_but_not_adaptive_balancers() {
     let sandbox = Sandbox::new();
-    let rest = "sweep.'transport.lb' = ['oblivious', 'reps']\n[[fault]]\nlink = 'leaf0-spine1'\nrate = '10Gbps'";
+    let rest = "transport.cc = 'nscc'\n\
+        sweep.'transport.lb' = ['oblivious', 'trail', { name = 'reps', one_per_ack = false }]\n\
+        [[fault]]\nlink = 'leaf0-spine1'\nrate = '10Gbps'";
     let results = sandbox.simulate(&one_flow(&sandbox, rest), &[]);
     let slowdowns: Vec<f64> = results
         .runs()
         .iter()
         .map(|run| results.table(run, "flows.csv")[0].number("slowdown"))
         .collect();
-    assert!(slowdowns[0] > 3.0 && slowdowns[1] < 1.2, "{slowdowns:?}");
+    assert!(slowdowns[0] > 3.0 && slowdowns[1].max(slowdowns[2]) < 1.2, "{slowdowns:?}");
 }
 
 #[test]
