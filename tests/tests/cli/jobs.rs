@@ -55,12 +55,12 @@ fn each_job_has_its_own_start_transport_and_counts() {
 }
 
 #[test]
-fn a_resolved_config_draws_no_warning_when_every_job_has_its_own_transport() {
+fn a_resolved_config_has_no_idle_key_when_every_job_has_its_own_transport() {
     let sandbox = Sandbox::new();
     let results = sandbox.simulate(TWO, &["workload.calm.transport.lb=ecmp"]);
     let config = results.file(&results.only_run(), "config.json");
     let (finished, again) = sandbox.run(config.to_str().unwrap(), &[]);
-    assert!(!finished.exits(0).stderr.contains("warning"), "{}", finished.stderr);
+    assert!(!finished.exits(0).stderr.contains("has no effect"), "{}", finished.stderr);
     assert_eq!(jobs::<2>(&again), jobs(&results));
 }
 

@@ -140,7 +140,7 @@ fn timeouts_too_short_for_real_hosts_are_replaced_with_a_warning() {
 #[test]
 fn peers_may_differ_in_what_concerns_one_end_but_not_in_protocol() {
     let other = Rank::new().config("[transport]\nlb = 'ecmp'\ncc = 'cubic'\nmtu = 8192\npaths = 4");
-    run([&Rank::new(), &other], "v11", "stream");
+    run([&Rank::new().with("SPRAYNET_CC", "swift"), &other], "v11", "stream");
     for log in run([&Rank::new(), &Rank::new().with("SPRAYNET_IO", "tcp")], "v6", "refused") {
         log.says(&["cannot work together", "`datapath.io`"]);
     }
