@@ -42,6 +42,15 @@ pub fn binary_of_other_profile() -> Option<PathBuf> {
     Some(build(!cfg!(debug_assertions)))
 }
 
+/// For comparing profiles. The crates that compute a simulation stay fully optimized.
+const QUICK_RELEASE: [&str; 5] = [
+    "profile.release.lto=false",
+    "profile.release.codegen-units=16",
+    "profile.release.package.'*'.opt-level=0",
+    "profile.release.package.spraynet.opt-level=0",
+    "profile.release.package.spraynet-datapath.opt-level=0",
+];
+
 /// Cargo tells a test where the binaries of its own package are, but not those of another.
 fn build(debug: bool) -> PathBuf {
     let profile = if debug { "dev" } else { "release" };
@@ -50,6 +59,12 @@ fn build(debug: bool) -> PathBuf {
         // With the tests' own dependencies in the build, the features are those already built.
         .args((debug && cfg!(debug_assertions)).then_some("--examples"))
         .args(cfg!(feature = "xdp").then_some("--features=xdp"))
+        .args(
+            QUICK_RELEASE
+                .iter()
+                .filter(|_| !debug && cfg!(debug_assertions))
+                .flat_map(|setting| ["--config", setting]),
+        )
         .arg("--message-format=json-render-diagnostics")
         .current_dir(workspace())
         .stderr(Stdio::inherit())

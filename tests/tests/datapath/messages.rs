@@ -107,7 +107,7 @@ fn engines_take_the_first_free_ports_and_say_what_they_run() {
         let settings: Settings = serde_json::from_value(table).unwrap();
         let open = || builder(json!({ "lb": "ecmp" })).datapath(&settings).open_all();
         let engines: [Engine; 2] = open().unwrap().remove(0).try_into().unwrap();
-        let expected = "udp on lo (127.0.0.1:7001), lb ecmp, cc nscc, 16 paths, mtu 64000";
+        let expected = "udp on lo (127.0.0.1:7001), lb ecmp, cc ebb, 16 paths, mtu 64000";
         assert_eq!(engines[1].to_string(), expected);
         let error = open().unwrap_err().to_string();
         assert!(error.contains("7000-7002") && error.contains("choose other ports"), "{error}");

@@ -14,7 +14,7 @@ use spraynet_transport::Error as Cause;
 use crate::support::*;
 
 const ROLE: &str = "SPRAYNET_TEST_PEER";
-/// The test that becomes the peer when it is run with that variable.
+/// The test that becomes the peer when it is run with a control in that variable.
 const HOST: &str = "processes::a_killed_peer_gives_a_typed_error_by_the_deadline";
 const LEN: usize = 50_000_000;
 
@@ -22,12 +22,12 @@ const LEN: usize = 50_000_000;
 struct Peer(Child);
 
 impl Peer {
-    fn start(engine: impl FnOnce() -> Engine) -> (Self, Engine, Connection) {
-        if std::env::var_os(ROLE).is_some() {
-            Self::serve();
+    fn start(cc: &str, engine: impl FnOnce() -> Engine) -> (Self, Engine, Connection) {
+        if let Ok(cc) = std::env::var(ROLE) {
+            Self::serve(&cc);
         }
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--exact", HOST, "--nocapture"]).env(ROLE, "1");
+        command.args(["--exact", HOST, "--nocapture"]).env(ROLE, cc);
         let mut peer = Self(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
         let line = BufReader::new(peer.0.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
         let engine = engine();
@@ -36,8 +36,8 @@ impl Peer {
         (peer, engine, connection)
     }
 
-    fn serve() -> ! {
-        let engine = builder(json!({})).open().unwrap();
+    fn serve(cc: &str) -> ! {
+        let engine = builder(json!({ "cc": cc })).open().unwrap();
         let listener = engine.listen_with_key(1).unwrap();
         eprintln!("{}", listener.address().socket());
         let connection = engine.wait_until(PATIENCE, || listener.accept()).unwrap();
@@ -65,7 +65,7 @@ impl Drop for Peer {
 fn a_killed_peer_gives_a_typed_error_by_the_deadline() {
     let timeout = Duration::from_secs(1);
     let (peer, _engine, connection) =
-        Peer::start(|| builder(json!({})).peer_timeout(timeout).open().unwrap());
+        Peer::start("ebb", || builder(json!({})).peer_timeout(timeout).open().unwrap());
     let (send, receive) = (connection.send(vec![0; LEN]), connection.receive([0; 8]));
     drop(peer);
     let killed = Instant::now();
@@ -79,7 +79,7 @@ fn a_killed_peer_gives_a_typed_error_by_the_deadline() {
 fn a_stopped_peer_is_not_overrun_and_its_pause_is_no_delay_of_the_fabric() {
     let pause = Duration::from_secs(1);
     let transport = json!({ "cc": "none", "paths": 1, "min_rto": "10s" });
-    let (peer, engine, connection) = Peer::start(|| builder(transport).open().unwrap());
+    let (peer, engine, connection) = Peer::start("none", || builder(transport).open().unwrap());
     connection.watch();
     peer.signal(Signal::SIGSTOP);
     let send = connection.send(vec![0; LEN]);

@@ -99,7 +99,7 @@ fn paths_are_source_ports_and_data_takes_ecn_marks() {
 fn random_and_replayed_packets_change_only_counters() {
     let (server, listener, far, seen) = through_a_relay("127.0.0.1:0");
     drop(far);
-    let ends = Ends::between([builder(json!({})).open().unwrap(), server.clone()]);
+    let ends = Ends::between([builder(json!({ "cc": "cubic" })).open().unwrap(), server.clone()]);
     let receive = ends.far.receive(vec![UNTOUCHED; 500_000]);
     let stranger = UdpSocket::bind("127.0.0.1:0").unwrap();
     let send_all = |datagrams: Vec<Vec<u8>>| {

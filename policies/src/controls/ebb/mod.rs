@@ -50,7 +50,7 @@ pub(crate) fn definition() -> Definition {
         "Steers the mean one-way delay to a target that favours slow flows (spraynet's own)",
         Ebb::new,
     )
-    .notes(0, 4, |_| Stamper)
+    .notes(0, 4, |_| Stamper::default())
 }
 
 struct Ebb {
