@@ -11,7 +11,7 @@ pub use params::Params;
 use params::{count, divide};
 pub use rail::rail;
 
-use super::clos::{Clos, MAX_HOSTS, ShapeError, check_ports};
+use super::clos::{Clos, MAX_HOSTS, ShapeError, Tier, check_ports};
 use super::{Link, Switch, Topology};
 
 /// A fabric, and its parameters with the defaults filled in.
@@ -29,6 +29,27 @@ impl Built {
     }
 }
 
+/// One pod, with a spine for each NIC on a leaf unless `params` say otherwise.
+fn two_tiers(
+    params: &Params,
+    leaves: u32,
+    hosts_per_leaf: u32,
+    tiers: [Tier; 2],
+) -> Result<Clos, ShapeError> {
+    let given = count("spines", params.spines)?;
+    let spines =
+        params.upper_switches("spines", given, hosts_per_leaf, 1)?.unwrap_or(hosts_per_leaf);
+
+    Ok(Clos {
+        pods: 1,
+        leaves_per_pod: leaves,
+        hosts_per_leaf,
+        spines_per_pod: spines,
+        cores_per_spine: 0,
+        tiers: tiers.into(),
+    })
+}
+
 /// Leaves with equally many hosts, each wired to every spine.
 ///
 /// By default there are 32 hosts, as many leaves as divide them up to their square root, and a
@@ -43,19 +64,8 @@ pub fn leaf_spine(params: &Params) -> Result<Built, ShapeError> {
         })?,
     };
     let hosts_per_leaf = divide(("hosts", hosts), ("leaves", leaves), "leaves")? * params.nics();
-    let given = count("spines", params.spines)?;
-    let spines =
-        params.upper_switches("spines", given, hosts_per_leaf, 1)?.unwrap_or(hosts_per_leaf);
-
-    let clos = Clos {
-        pods: 1,
-        leaves_per_pod: leaves,
-        hosts_per_leaf,
-        spines_per_pod: spines,
-        cores_per_spine: 0,
-        tiers: vec![edge, fabric],
-    };
-    let (leaves, spines) = (Some(leaves.into()), Some(spines.into()));
+    let clos = two_tiers(params, leaves, hosts_per_leaf, [edge, fabric])?;
+    let (leaves, spines) = (Some(leaves.into()), Some(clos.spines_per_pod.into()));
     Ok(Built::new(clos.build()?, Params { leaves, spines, ..params.filled(hosts)? }))
 }
 

@@ -1,7 +1,7 @@
 //! The rail-optimized fabric: the NICs at one position in their servers share a leaf.
 
-use super::{Built, Params, count, divide};
-use crate::topology::clos::{Clos, ShapeError};
+use super::{Built, Params, count, divide, two_tiers};
+use crate::topology::clos::ShapeError;
 
 /// Half of a switch of 64 ports, as in NVIDIA's DGX SuperPOD.
 const SERVERS_PER_GROUP: u32 = 32;
@@ -25,22 +25,11 @@ pub fn rail(params: &Params) -> Result<Built, ShapeError> {
         return Err(ShapeError::new("leaves", message));
     }
     let (leaves, hosts_per_leaf) = (groups * rails, servers.div_ceil(groups));
-    let given = count("spines", params.spines)?;
-    let spines =
-        params.upper_switches("spines", given, hosts_per_leaf, 1)?.unwrap_or(hosts_per_leaf);
-
-    let clos = Clos {
-        pods: 1,
-        leaves_per_pod: leaves,
-        hosts_per_leaf,
-        spines_per_pod: spines,
-        cores_per_spine: 0,
-        tiers: vec![edge, fabric],
-    };
+    let clos = two_tiers(params, leaves, hosts_per_leaf, [edge, fabric])?;
     clos.check_limits()?;
     let group_of =
         |server: u32| (u64::from(server) * u64::from(groups) / u64::from(servers)) as u32;
     let topology = clos.wire(servers * rails, |nic| group_of(nic / rails) * rails + nic % rails);
-    let (leaves, spines) = (Some(leaves.into()), Some(spines.into()));
+    let (leaves, spines) = (Some(leaves.into()), Some(clos.spines_per_pod.into()));
     Ok(Built::new(topology, Params { leaves, spines, ..params.filled(servers)? }))
 }
