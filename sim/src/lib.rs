@@ -8,6 +8,7 @@ mod engine;
 mod fabric;
 mod fates;
 mod fault;
+mod footprint;
 mod frame;
 mod host;
 mod ideal;

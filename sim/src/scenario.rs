@@ -25,6 +25,8 @@ pub struct Scenario {
     pub seed: u64,
     /// How many connections of each job keep statistics for each path.
     pub watched_connections: usize,
+    /// How many threads of the current rayon pool the run may use. No result depends on it.
+    pub threads: usize,
 }
 
 /// A setting that the simulator cannot run with.

@@ -85,9 +85,25 @@ impl Backend {
         config: &Node,
         observe: impl Observer,
     ) -> Result<Record, Problem> {
+        self.run_on(1, builder, config, observe)
+    }
+
+    /// As [`run`](Self::run), with up to that many `threads` of the current pool.
+    pub(crate) fn run_on(
+        &self,
+        threads: usize,
+        builder: &Builder,
+        config: &Node,
+        observe: impl Observer,
+    ) -> Result<Record, Problem> {
+        let build = |config: &Node| {
+            let mut experiment = self.build(builder, config)?;
+            experiment.scenario.threads = threads;
+            Ok(experiment)
+        };
         match Sizes::find(config)? {
-            Some(sizes) => self.run_sizes(builder, config, &sizes, observe),
-            None => self.perform(builder, self.build(builder, config)?, observe),
+            Some(sizes) => self.run_sizes(builder, build, config, &sizes, observe),
+            None => self.perform(builder, build(config)?, observe),
         }
     }
 

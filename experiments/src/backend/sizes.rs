@@ -9,7 +9,7 @@ use spraynet_transport::units::Duration;
 use super::record::tally_for;
 use super::{Backend, Observer};
 use crate::config::Sizes;
-use crate::experiment::Builder;
+use crate::experiment::{Builder, Experiment};
 
 /// Where the flows of one size are counted among those of all.
 #[derive(Clone)]
@@ -36,16 +36,17 @@ impl Backend {
     pub(super) fn run_sizes(
         &self,
         builder: &Builder,
+        build: impl Fn(&Node) -> Result<Experiment, Problem>,
         config: &Node,
         sizes: &Sizes,
         mut observe: impl Observer,
     ) -> Result<Record, Problem> {
-        let tally = Arc::new(Mutex::new(tally_for(&self.build(builder, config)?)));
+        let tally = Arc::new(Mutex::new(tally_for(&build(config)?)));
         let weight = |bytes: u64| bytes as f64 + 1.0;
         let (total, mut done) = (sizes.all.iter().map(|size| weight(size.0)).sum::<f64>(), 0.0);
         let mut record = Record::default();
         for &size in &sizes.all {
-            let mut experiment = self.build(builder, &sizes.choose(config, size))?;
+            let mut experiment = build(&sizes.choose(config, size))?;
             let offset = record.summary.elapsed();
             experiment.whole = Some(Whole { tally: tally.clone(), offset });
             let observe = |share: f64| observe((done + share * weight(size.0)) / total);

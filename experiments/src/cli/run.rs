@@ -154,7 +154,7 @@ impl Runner<'_> {
         let runs = self.sweep.runs();
         let threads = threads.or(thread::available_parallelism().ok()).map_or(1, usize::from);
         let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads.min(runs).min(self.backend.most_at_once()))
+            .num_threads(threads.min(self.backend.most_at_once()))
             .build();
         let progress = Progress::new(runs);
         // However early the interrupt, there is one run to report.
@@ -176,7 +176,8 @@ impl Runner<'_> {
     fn run_one(&self, index: usize, progress: &Progress) -> Result<Digest, Problem> {
         let point = self.sweep.point(index)?;
         let mut progress = progress.start_run();
-        let mut record = self.backend.run(self.builder, &point.config, |share| {
+        let threads = (rayon::current_num_threads() / (self.sweep.runs() - index)).max(1);
+        let mut record = self.backend.run_on(threads, self.builder, &point.config, |share| {
             progress.reach(share);
             match self.interrupt.is_requested() {
                 true => ControlFlow::Break(()),
@@ -185,6 +186,7 @@ impl Runner<'_> {
         })?;
         record.summary.run = run_id(index, self.sweep.runs(), &point.swept);
         record.summary.swept = point.swept;
+        record.summary.cases_compete = self.sweep.cases_compete();
         let digest = report::save_run(self.folder, &record).map_err(Problem::new);
         if !self.interrupt.is_requested() {
             progress.finish();

@@ -42,6 +42,8 @@ pub(crate) struct Config {
     /// Gone before a run's config is read, and here so that a misspelling finds it.
     #[serde(skip_serializing, rename = "sweep")]
     _sweep: (),
+    #[serde(skip_serializing, rename = "case")]
+    _case: (),
 }
 
 impl Default for Config {
@@ -56,6 +58,7 @@ impl Default for Config {
             fault: Vec::new(),
             output: Output::default(),
             _sweep: (),
+            _case: (),
         }
     }
 }

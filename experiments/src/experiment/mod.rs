@@ -171,6 +171,7 @@ impl Draft<'_> {
             jobs,
             seed: self.config.seed,
             watched_connections: self.config.output.connections,
+            threads: 1,
         };
         scenario.check().map_err(|error| self.blame(error.key, &error.message))?;
         let Self { config, warnings, tree, .. } = self;

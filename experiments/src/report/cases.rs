@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use spraynet_files::results::Summary;
+use spraynet_files::results::{CASE, Summary};
 
 use super::Digest;
 use super::draw::Pen;
@@ -28,8 +28,9 @@ pub(super) enum Role {
 }
 
 impl Role {
-    pub(super) fn of(key: &str) -> Self {
+    pub(super) fn of(run: &Summary, key: &str) -> Self {
         match key {
+            CASE if run.cases_compete => Self::Transport,
             "seed" => Self::Seed,
             _ if key.split('.').any(|part| part == "transport") => Self::Transport,
             _ => Self::Scenario,
@@ -74,12 +75,13 @@ pub(super) fn short_key(run: &Summary, key: &str) -> String {
 
 /// The run's swept values of one role, such as `reps, paths 64`.
 pub(super) fn settings(run: &Summary, role: Role) -> String {
-    let swept = run.swept.iter().filter(|(key, value)| Role::of(key) == role && !value.is_empty());
+    let swept =
+        run.swept.iter().filter(|(key, value)| Role::of(run, key) == role && !value.is_empty());
     let mut swept: Vec<_> = swept.collect();
     // A long title loses its middle, so the policies lead.
-    swept.sort_by_key(|(key, _)| !matches!(&*short_key(run, key), "lb" | "cc"));
+    swept.sort_by_key(|(key, _)| !matches!(&*short_key(run, key), "lb" | "cc" | CASE));
     let words = swept.into_iter().map(|(key, value)| match &*short_key(run, key) {
-        "lb" | "cc" => value.clone(),
+        "lb" | "cc" | CASE => value.clone(),
         SOURCE if *value == run.backend => value.clone(),
         SOURCE => format!("{value} ({})", run.backend),
         key => format!("{key} {value}"),

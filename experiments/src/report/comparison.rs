@@ -133,7 +133,7 @@ fn labels(cases: &[Case]) -> Vec<Column> {
     let mut columns = Vec::new();
     for role in [Role::Scenario, Role::Transport] {
         for (index, (key, _)) in first.swept.iter().enumerate() {
-            if Role::of(key) == role {
+            if Role::of(first, key) == role {
                 let value = |case: &Case| case[0].swept[index].1.clone();
                 columns.push(column(cases, &short_key(first, key), Kind::Label, value));
             }
@@ -145,7 +145,8 @@ fn labels(cases: &[Case]) -> Vec<Column> {
     }
     if first.swept.iter().any(|(key, _)| key == JOB) {
         columns.push(column(cases, "policy", Kind::Label, |case| policies(case[0])));
-    } else if first.swept.iter().all(|(key, _)| key == SOURCE || Role::of(key) == Role::Seed) {
+    } else if first.swept.iter().all(|(key, _)| key == SOURCE || Role::of(first, key) == Role::Seed)
+    {
         columns.push(column(cases, "policy", Kind::Label, |case| policy_label(case[0])));
     }
     columns.push(column(cases, "status", Kind::Status, status));

@@ -1,24 +1,37 @@
 //! From one config and the `--set` flags to the config of each run.
 
 mod axis;
+mod case;
+mod grid;
 #[cfg(test)]
 mod tests;
 
 use std::collections::HashSet;
 
-use spraynet_files::config::{Assignment, Key, Node, Problem};
+use spraynet_files::config::{Assignment, Node, Problem};
+use spraynet_files::results::CASE;
 
-use crate::config::FormChange;
-use axis::Axis;
+use case::Case;
+use grid::Grid;
 
 const MOST_RUNS: usize = 100_000;
 
-/// Every combination of the swept values. Without `[sweep]` there is one.
+/// Each named case with every combination of the swept values.
 #[derive(Debug)]
 pub(crate) struct Sweep {
-    base: Node,
-    axes: Vec<Axis>,
+    parts: Vec<Part>,
+    /// Those that any case sweeps.
+    keys: Vec<String>,
     runs: usize,
+    cases_compete: bool,
+}
+
+/// The runs of one case, or all runs of a config without cases.
+#[derive(Debug)]
+struct Part {
+    name: Option<String>,
+    first_run: usize,
+    grid: Grid,
 }
 
 /// One combination.
@@ -32,42 +45,55 @@ pub(crate) struct Point {
 
 impl Sweep {
     pub(crate) fn new(mut config: Node, sets: &[Assignment]) -> Result<Self, Problem> {
-        let table = config.remove(|entry| entry.key == "sweep").pop();
-        let mut sweep = Self { base: config, axes: Vec::new(), runs: 1 };
-        if let Some(table) = table {
-            sweep.axes = Axis::all_in(&table.node)?;
+        let (of_cases, flags): (Vec<_>, Vec<_>) = sets.iter().partition(|set| set.key.0[0] == CASE);
+        let cases = Case::take_all(&mut config, &of_cases)?;
+        let cases_compete = !cases.is_empty() && cases.iter().all(Case::keeps_the_problem);
+        let mut sweep = Self { parts: Vec::new(), keys: Vec::new(), runs: 0, cases_compete };
+        if cases.is_empty() {
+            sweep.add(None, Grid::new(config, &flags)?);
+            return Ok(sweep);
         }
-        // The axes come first, so that a key is pinned wherever its flag stands.
-        let (of_sweep, of_config): (Vec<_>, Vec<_>) =
-            sets.iter().partition(|set| set.key.0[0] == "sweep");
-        of_sweep.into_iter().try_for_each(|set| sweep.set_axes(set))?;
-        of_config.into_iter().try_for_each(|set| sweep.set(set))?;
-        sweep.count_runs()?;
+        for Case { name, place, sets } in cases {
+            let sets: Vec<_> = sets.iter().chain(flags.iter().copied()).collect();
+            let grid = Grid::new(config.clone(), &sets)
+                .map_err(|problem| problem.note(format!("in the case {name}")))?;
+            sweep.add(Some(name), grid);
+            if sweep.runs > MOST_RUNS {
+                let cause = format!("with this case the sweep has more than {MOST_RUNS} runs");
+                return Err(Problem::new(cause).at(&place).cure("split it into several configs"));
+            }
+        }
         Ok(sweep)
+    }
+
+    fn add(&mut self, name: Option<String>, grid: Grid) {
+        for key in grid.keys() {
+            if !self.keys.contains(&key) {
+                self.keys.push(key);
+            }
+        }
+        let first_run = self.runs;
+        self.runs += grid.runs();
+        self.parts.push(Part { name, first_run, grid });
     }
 
     pub(crate) fn runs(&self) -> usize {
         self.runs
     }
 
-    /// The last key changes fastest, as in nested loops written in that order.
+    /// Whether there are named cases, and they are ways to solve one problem.
+    pub(crate) fn cases_compete(&self) -> bool {
+        self.cases_compete
+    }
+
+    /// The case changes slowest. A key that only other cases sweep has an empty value.
     pub(crate) fn point(&self, index: usize) -> Result<Point, Problem> {
-        let mut stride = self.runs;
-        let mut chosen: Vec<_> = (self.axes.iter())
-            .map(|axis| {
-                stride /= axis.values.len();
-                axis.choose(index / stride % axis.values.len())
-            })
-            .collect();
-        let swept =
-            chosen.iter().map(|one| (one.key.to_string(), axis::label(&one.node))).collect();
-        // Only the config's own keys make way for another form: no swept key is ever dropped.
-        let mut config = self.base.clone();
-        chosen.iter().filter_map(FormChange::by).for_each(|change| change.clear_way(&mut config));
-        // A table is set before its keys.
-        chosen.sort_by_key(|one| one.key.0.len());
-        chosen.iter().try_for_each(|one| one.apply(&mut config))?;
-        Ok(Point { config, swept })
+        let part = &self.parts[self.parts.partition_point(|part| part.first_run <= index) - 1];
+        let Point { config, swept } = part.grid.point(index - part.first_run)?;
+        let own = |key: &String| swept.iter().find(|(own, _)| own == key).cloned();
+        let values = self.keys.iter().map(|key| own(key).unwrap_or((key.clone(), String::new())));
+        let name = part.name.iter().map(|name| (CASE.to_owned(), name.clone()));
+        Ok(Point { config, swept: name.chain(values).collect() })
     }
 
     /// Passes the config of every run to `check`, and gathers the warnings, each once.
@@ -88,76 +114,13 @@ impl Sweep {
         }
         Ok(warnings)
     }
-
-    fn set_axes(&mut self, set: &Assignment) -> Result<(), Problem> {
-        let key = Key(set.key.0[1..].to_vec());
-        if key.0.is_empty() {
-            self.axes = Axis::all_in(&set.node)?;
-            return Ok(());
-        }
-        for axis in Axis::under(key, &set.place, &set.node)? {
-            match self.axes.iter().position(|old| self.spell(&old.key) == self.spell(&axis.key)) {
-                Some(index) => self.axes[index] = axis,
-                None => self.axes.push(axis),
-            }
-        }
-        Ok(())
-    }
-
-    fn set(&mut self, set: &Assignment) -> Result<(), Problem> {
-        let key = self.spell(&set.key);
-        let swept: Vec<_> = self.axes.iter().map(|axis| self.spell(&axis.key)).collect();
-        let mut is_inside_an_axis = false;
-        for (axis, swept) in self.axes.iter_mut().zip(swept) {
-            if let Some(rest) = swept.0.strip_prefix(key.0.as_slice()) {
-                if let Some(pinned) = set.node.get(rest) {
-                    axis.place = set.place.clone();
-                    axis.values = vec![pinned.clone()];
-                }
-            } else if let Some(rest) = key.0.strip_prefix(swept.0.as_slice()) {
-                is_inside_an_axis = true;
-                for value in &mut axis.values {
-                    value.set(&Key(rest.to_vec()), &set.place, set.node.clone())?;
-                }
-            }
-        }
-        if is_inside_an_axis {
-            return Ok(());
-        }
-        if let Some(change) = FormChange::by(set) {
-            self.axes.retain(|axis| !change.outdates(&self.base, &axis.key, &axis.place));
-            change.clear_way(&mut self.base);
-        }
-        set.apply(&mut self.base)
-    }
-
-    /// A key that cannot be spelt out yet is reported when it is set.
-    fn spell(&self, key: &Key) -> Key {
-        self.base.spell_out(key).unwrap_or_else(|_| key.clone())
-    }
-
-    fn count_runs(&mut self) -> Result<(), Problem> {
-        for (index, axis) in self.axes.iter().enumerate() {
-            let key = self.spell(&axis.key);
-            if self.axes[..index].iter().any(|earlier| self.spell(&earlier.key) == key) {
-                let problem = Problem::new(format!("`{}` is swept twice", axis.key));
-                return Err(problem.at(&axis.place).cure("put all its values in one list"));
-            }
-            self.runs = self.runs.saturating_mul(axis.values.len());
-            if self.runs > MOST_RUNS {
-                let cause = format!("with `{}` the sweep has more than {MOST_RUNS} runs", axis.key);
-                let cure = "sweep fewer values, or split it into several configs";
-                return Err(Problem::new(cause).at(&axis.place).cure(cure));
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Point {
     /// Says which run of a sweep has `problem`.
     fn mention(&self, problem: Problem) -> Problem {
-        let values: Vec<_> = self.swept.iter().map(|(key, to)| format!("{key} = {to}")).collect();
+        let given = self.swept.iter().filter(|(_, to)| !to.is_empty());
+        let values: Vec<_> = given.map(|(key, to)| format!("{key} = {to}")).collect();
         problem.note(format!("in the run with {}", values.join(", ")))
     }
 }

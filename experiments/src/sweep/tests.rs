@@ -83,3 +83,61 @@ fn bad_sweeps_are_refused() {
         assert!(problem.cause().contains(cause), "{problem}");
     }
 }
+
+const CASES: &str = "transport = { lb = { name = 'reps', buffer = 4 }, paths = 8 }
+    [[case]]
+    name = 'plain'
+    [[case]]
+    name = 'roce'
+    transport.lb = { name = 'ecmp' }
+    'fabric.pfc' = true
+    ";
+
+#[test]
+fn each_case_runs_with_the_whole_grid() {
+    let text = format!("{CASES}[sweep]\nseed = [1, 2]");
+    assert_eq!(labels(&text, &[]), ["plain,1", "plain,2", "roce,1", "roce,2"]);
+    let transport = json!({"lb": {"name": "ecmp"}, "paths": 8});
+    let roce = json!({"transport": transport, "fabric": {"pfc": true}, "seed": 2});
+    assert_eq!(configs(&text, &[])[3], roce);
+    assert_eq!(configs(&text, &[])[0]["transport"]["lb"]["buffer"], 4);
+}
+
+#[test]
+fn a_case_pins_adds_and_drops_swept_keys() {
+    let text = format!("{CASES}sweep.seed = [4, 5]\n[sweep]\n'transport.lb' = ['plb', 'reps']");
+    assert_eq!(labels(&text, &[]), ["plain,plb,", "plain,reps,", "roce,ecmp,4", "roce,ecmp,5"]);
+    let text = "workload.kind = 'incast'\nsweep.workload.senders = [2, 3]\n\
+                case = [{ name = 'a' }, { name = 'b', workload.kind = 'permutation' }]";
+    assert_eq!(labels(text, &[]), ["a,2", "a,3", "b,"]);
+}
+
+#[test]
+fn flags_choose_change_and_outrank_cases() {
+    assert_eq!(labels(CASES, &["case=roce"]), ["roce"]);
+    assert_eq!(labels(CASES, &["case=[]"]), [""]);
+    assert_eq!(configs(CASES, &["fabric.pfc=false"])[1]["fabric"]["pfc"], false);
+    let seeds: Vec<_> =
+        configs(CASES, &["case.roce.seed=9"]).iter().map(|it| it["seed"].as_u64()).collect();
+    assert_eq!(seeds, [None, Some(9)]);
+}
+
+#[test]
+fn cases_compete_only_on_one_problem() {
+    assert!(sweep(CASES, &[]).unwrap().cases_compete());
+    assert!(!sweep(CASES, &["case.roce.workload.size=1MB"]).unwrap().cases_compete());
+}
+
+#[test]
+fn bad_cases_are_refused() {
+    for (text, set, cause) in [
+        ("[case.a]\nseed = 2", "seed=1", "with a `name`"),
+        ("case = [3]", "seed=1", "with a `name`"),
+        ("case = [{ name = 'a' }, { name = 'a' }]", "seed=1", "two cases are named `a`"),
+        (CASES, "case=rocee", "unknown case `rocee`"),
+        (CASES, "case.roce=1", "a whole case"),
+    ] {
+        let problem = sweep(text, &[set]).unwrap_err();
+        assert!(problem.cause().contains(cause), "{problem}");
+    }
+}

@@ -23,6 +23,7 @@ struct TopLevel {
     fault: IgnoredAny,
     output: IgnoredAny,
     sweep: IgnoredAny,
+    case: IgnoredAny,
 }
 
 /// The config at `path`, or an empty one, after `assignments`. It opens no other file.
@@ -39,8 +40,10 @@ pub fn load(
         None => Node::parse(&Source::from_text("the default settings", ""))?,
     };
     tree.read::<TopLevel>()?;
-    let sweep = tree.child("sweep").map_or(&[][..], Node::entries);
-    let mut open: Vec<_> = sweep.iter().map(|entry| (entry.key.clone(), entry)).collect();
+    let cases = tree.child("case").map_or(&[][..], Node::items);
+    let grids = cases.iter().chain([&tree]).filter_map(|table| table.child("sweep"));
+    let varied = grids.chain(cases).flat_map(Node::entries);
+    let mut open: Vec<_> = varied.map(|entry| (entry.key.clone(), entry)).collect();
     while let Some((name, entry)) = open.pop() {
         let (key, inner) = (Key::from(name.as_str()), entry.node.entries());
         open.extend(inner.iter().map(|entry| (format!("{name}.{}", entry.key), entry)));

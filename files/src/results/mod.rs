@@ -27,6 +27,7 @@ pub use record::{Flow, HostLink, Link, LinkSeries, Record, Series};
 pub use slowdowns::SizeClass;
 pub use stats::StatsFolder;
 pub use summary::{
-    Counters, Datapath, Figures, Job, Measurements, Process, Status, Summary, run_id, safe_name,
+    CASE, Counters, Datapath, Figures, Job, Measurements, Process, Status, Summary, run_id,
+    safe_name,
 };
 pub use tally::{Distribution, FlowTally};

@@ -6,6 +6,9 @@ use spraynet_transport::units::Duration;
 
 use super::HostLink;
 
+/// Among the swept keys: the name of a run's `[[case]]`.
+pub const CASE: &str = "case";
+
 /// One run's identity, outcome and figures.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Summary {
@@ -16,6 +19,9 @@ pub struct Summary {
     /// Each swept key and its value here. All runs of a sweep have the same keys in the same order.
     #[serde(serialize_with = "as_object", deserialize_with = "from_object")]
     pub swept: Vec<(String, String)>,
+    /// Whether the named cases of its sweep are ways to solve one problem.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cases_compete: bool,
     /// The load balancer's name. If jobs differ in it, those of all but background jobs.
     pub lb: String,
     /// The same for the congestion control.
@@ -294,7 +300,7 @@ pub fn run_id(index: usize, runs: usize, swept: &[(String, String)]) -> String {
     }
     let digits = runs.saturating_sub(1).max(1).ilog10() as usize + 1;
     let mut id = format!("{index:0digits$}");
-    for (key, value) in swept {
+    for (key, value) in swept.iter().filter(|(_, value)| !value.is_empty()) {
         let speaks_for_itself =
             value.starts_with(char::is_alphabetic) && value.parse::<bool>().is_err();
         let key = if speaks_for_itself { "" } else { key.rsplit('.').next().unwrap_or_default() };

@@ -55,6 +55,7 @@ fn every_combination_finishes_a_lossy_incast() {
                 jobs: vec![job],
                 seed,
                 watched_connections: 1,
+                threads: 1,
             };
             let outcome = Simulation::new(scenario).unwrap().run(|_| ControlFlow::Continue(()));
             let ending = (outcome.ending, outcome.problems);

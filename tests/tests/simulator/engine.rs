@@ -108,6 +108,7 @@ fn scenario_on(server: Option<Server>, seed: u64) -> Scenario {
         jobs: vec![Job::new(schedule.unwrap(), hosts, Arc::new(profile))],
         seed,
         watched_connections: 2,
+        threads: 1,
     }
 }
 

@@ -90,6 +90,7 @@ pub(crate) fn random_incast(seed: u64) -> Scenario {
         seed,
         server: None,
         watched_connections: 2,
+        threads: 1,
     }
 }
 
