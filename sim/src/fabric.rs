@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use spraynet_transport::packet::TELEMETRY_BYTES;
 use spraynet_transport::units::{Bytes, Duration, Rate};
-use spraynet_transport::{Network, wire};
+use spraynet_transport::{Hosts, Network, wire};
 
-use crate::SetupError;
 use crate::fault::either;
 use crate::switch::{Routing, headroom};
 use crate::topology::{NodeId, Port, Topology};
+use crate::{Cpu, SetupError};
 
 /// The default buffer without trimming, where a drop is costly, is at least this.
 const LEAST_DEFAULT_BUFFER: u64 = 300_000;
@@ -142,6 +142,8 @@ pub struct Fabric {
     switching: Switching,
     network: Network,
     largest_frame: u64,
+    /// `None` if packets cost its hosts no time.
+    pub(crate) cpu: Option<Cpu>,
 }
 
 impl Fabric {
@@ -176,7 +178,7 @@ impl Fabric {
             rate,
             base_rtt,
             queue_time: slowest.time_for(buffer.0),
-            hosts: spraynet_transport::Hosts::IDEAL,
+            hosts: Hosts::IDEAL,
             overhead,
             ecn: switching.ecn.is_some(),
             trimming: switching.trims(),
@@ -186,7 +188,7 @@ impl Fabric {
         };
         let largest_frame = (packet + u64::from(wire::MAX_EXTENSIONS)).max(LARGEST_ACK)
             + u64::from(TELEMETRY_BYTES);
-        let mut fabric = Self { topology, switching, network, largest_frame };
+        let mut fabric = Self { topology, switching, network, largest_frame, cpu: None };
         if switching.pfc {
             // All that a switch holds can wait for one of its ports, and so, through pauses, can
             // all that the fabric holds.
@@ -197,6 +199,11 @@ impl Fabric {
             fabric.network.pause_time = Some(held.into_iter().fold(base_rtt, |sum, it| sum + it));
         }
         Ok(fabric)
+    }
+
+    /// The same with hosts whose transport is software, and is told of them what `hosts` says.
+    pub fn with_cpu(self, cpu: Cpu, hosts: Hosts) -> Self {
+        Self { cpu: Some(cpu), network: Network { hosts, ..self.network }, ..self }
     }
 
     /// The most bytes in the input ports of `switch`.

@@ -8,7 +8,7 @@ use spraynet_transport::units::Duration;
 
 use crate::server::RingNics;
 use crate::topology::NodeId;
-use crate::{Flow, SetupError};
+use crate::{Flow, SetupError, Traced};
 
 /// An index into [`Scenario::jobs`](crate::Scenario::jobs).
 pub type JobId = u16;
@@ -30,13 +30,15 @@ pub struct Job {
     pub is_background: bool,
     /// How long a trigger takes to reach another rank. By default the least latency of a link.
     pub trigger_delay: Option<Duration>,
+    /// The connections whose every packet is kept.
+    pub traced: Vec<Traced>,
 }
 
 impl Job {
     /// One that starts with the run, and that the run waits for.
     pub fn new(schedule: Schedule, hosts: Vec<NodeId>, profile: Arc<Profile>) -> Self {
-        let (ring_nics, start, is_background, trigger_delay) = Default::default();
-        Self { schedule, hosts, ring_nics, profile, start, is_background, trigger_delay }
+        let (ring_nics, start, is_background, trigger_delay, traced) = Default::default();
+        Self { schedule, hosts, ring_nics, profile, start, is_background, trigger_delay, traced }
     }
 
     /// Each rank and its host.

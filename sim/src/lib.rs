@@ -22,6 +22,7 @@ pub mod server;
 mod sizes;
 mod switch;
 pub mod topology;
+mod traced;
 mod wire;
 
 pub use engine::{Progress, Simulation};
@@ -30,12 +31,14 @@ pub use fates::Fates;
 pub use fault::{
     Condition, Direction, Effect, Fault, Flap, Rerouting, Timeline, either, timelines,
 };
+pub use host::{Cost, Cpu};
 pub use ideal::IdealTimes;
 pub use job::{Job, JobId};
 pub use outcome::{Ending, Flow, JobTotals, LinkTotals, Outcome, Watched, link_index};
 pub use scenario::{Scenario, SetupError};
 pub use series::Series;
 pub use switch::{Routing, RoutingKind};
+pub use traced::Traced;
 
 /// Picoseconds since the start of the run. Unlike the transport's time, it does not wrap.
 type Time = u64;

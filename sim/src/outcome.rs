@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use spraynet_traces::Rank;
 use spraynet_transport::units::Duration;
-use spraynet_transport::{Counters, PathHistory, PathStats};
+use spraynet_transport::{Counters, PathHistory, PathStats, Trace};
 
 use crate::topology::{NodeId, Port};
 use crate::{Fates, JobId, Series};
@@ -127,6 +127,8 @@ pub struct Outcome {
     pub series: Series,
     /// By job and sender.
     pub watched: Vec<Watched>,
+    /// Of the jobs' traced connections.
+    pub traces: Vec<Trace>,
 }
 
 /// The index in [`Outcome::links`] of the way out through `port`.

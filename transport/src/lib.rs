@@ -27,6 +27,7 @@ mod sender;
 mod sequence_set;
 mod settings;
 mod statistics;
+mod trace;
 pub mod units;
 #[doc(hidden)]
 pub mod wire;
@@ -45,4 +46,5 @@ pub use {
     serde, serde_json,
     settings::{Choice, Recovery, Settings, SettingsError, suggest},
     statistics::{Counters, PathStats, Published},
+    trace::{Trace, TraceLimits, TracedFate, TracedPacket, TracedValue},
 };

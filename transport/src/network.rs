@@ -1,10 +1,12 @@
 //! What a back end knows about the network under the transport.
 
+use serde::{Deserialize, Serialize};
+
 use crate::policy::Signal;
 use crate::units::{Duration, Rate};
 
 /// What a back end knows about its network. Defaults of the core and of policies scale from it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Network {
     /// The speed of a host's link.
     pub rate: Rate,
@@ -29,7 +31,7 @@ pub struct Network {
 }
 
 /// How real hosts differ from simulated ones.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Hosts {
     /// How long a packet and its ACK usually wait in the two hosts. Delay samples leave this out,
     /// but a window must cover it.

@@ -159,6 +159,11 @@ impl Profile {
         &self.settings
     }
 
+    /// The one that it was made for.
+    pub fn network(&self) -> Network {
+        self.network
+    }
+
     /// What a data packet has on the wire besides payload.
     pub fn data_overhead(&self) -> u32 {
         self.data_overhead

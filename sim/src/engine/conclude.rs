@@ -3,6 +3,7 @@
 use spraynet_transport::units::Duration;
 
 use super::Simulation;
+use crate::host::Host;
 use crate::outcome::link_index;
 use crate::switch::{Switch, deadlock};
 use crate::{Ending, JobId, JobTotals, LinkTotals, Outcome, Time};
@@ -51,6 +52,7 @@ impl Simulation {
 
         let (series, watched) =
             self.sampler.finish(self.now, ended_at, &mut self.hosts, &mut self.switches);
+        let traces = self.hosts.iter_mut().flat_map(Host::traces).collect();
         Outcome {
             ending,
             problems,
@@ -64,6 +66,7 @@ impl Simulation {
             inside: self.hosts.iter().map(|host| host.inside_bytes().to_vec()).collect(),
             series,
             watched,
+            traces,
         }
     }
 

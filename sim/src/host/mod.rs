@@ -1,6 +1,7 @@
 //! A host: its NICs, and the ranks that share them. It is one unit of the rounds, so what happens
 //! inside it may take less time than a round.
 
+mod cpu;
 mod inside;
 mod journal;
 mod local;
@@ -10,6 +11,8 @@ mod ranks;
 use std::ops::Range;
 use std::slice;
 
+pub(crate) use cpu::Core;
+pub use cpu::{Cost, Cpu};
 use inside::Inside;
 pub(crate) use journal::{Journal, Notice, World};
 pub(crate) use nic::Nic;
@@ -18,7 +21,7 @@ use smallvec::SmallVec;
 use spraynet_traces::Rank;
 use spraynet_transport::packet::Body;
 use spraynet_transport::units::Instant;
-use spraynet_transport::{Arrival, Counters, PathStats, Published};
+use spraynet_transport::{Arrival, Counters, PathStats, Published, Trace};
 
 use crate::engine::Post;
 use crate::frame::{Address, Frame};
@@ -36,6 +39,8 @@ impl<F: FnMut((JobId, Rank, usize), Rank, &[PathStats], &Published)> PathReader 
 pub(crate) struct Host {
     pub(crate) nics: SmallVec<[Nic; 1]>,
     software: Software,
+    /// By NIC. Empty if packets cost no time.
+    pub(crate) cores: Box<[Core]>,
 }
 
 /// All but the NICs, so that the two can be borrowed apart.
@@ -47,7 +52,8 @@ struct Software {
 
 impl Host {
     pub(crate) fn new(nics: impl Iterator<Item = Nic>) -> Self {
-        Self { nics: nics.collect(), software: Software { notice_at: NEVER, ranks: None } }
+        let software = Software { notice_at: NEVER, ranks: None };
+        Self { nics: nics.collect(), software, cores: Box::default() }
     }
 
     /// Gives it one more rank, which watches its first `watched` connections. Ranks come by job and
@@ -83,6 +89,10 @@ impl Host {
         self.nics.iter().flat_map(|nic| nic.endpoint.accounts())
     }
 
+    pub(crate) fn traces(&mut self) -> impl Iterator<Item = Trace> {
+        self.nics.iter_mut().flat_map(|nic| nic.endpoint.traces()).cloned()
+    }
+
     pub(crate) fn read_paths(&mut self, read: impl PathReader) {
         if let Some(ranks) = &self.software.ranks {
             ranks.read_paths(&mut self.nics, read);
@@ -111,7 +121,10 @@ impl Host {
         post: &mut Post,
         journal: &mut Journal,
     ) -> Time {
-        let Self { nics, software } = self;
+        if !self.cores.is_empty() {
+            return self.run_on_cores(arrivals, round, world, post, journal);
+        }
+        let Self { nics, software, .. } = self;
         match &mut nics[..] {
             // A copy of its own, in which the loops over the NICs fold away.
             [only] => software.run(slice::from_mut(only), arrivals, round, world, post, journal),
@@ -166,7 +179,7 @@ impl Software {
                 self.notice_at = ranks.next_notice();
             }
             for nic in nics.iter_mut() {
-                nic.transmit(now, post, journal);
+                nic.transmit(now, post, journal, |_| {});
             }
         }
     }
@@ -174,21 +187,29 @@ impl Software {
     /// A frame's `ingress` is the number of its NIC.
     #[inline(always)]
     fn receive(&mut self, frame: &Frame, turn: &mut Turn, post: &mut Post) {
-        let (parcel @ Parcel { from, packet }, nic) = (&post.parcels[frame.parcel], frame.ingress);
+        let (parcel, nic) = (&post.parcels[frame.parcel], frame.ingress);
         if frame.class.is_pfc() {
             return turn.nics[usize::from(nic)].wire.obey(frame);
         }
         turn.journal.delivered_packets += 1;
+        let arrival = Arrival { at: Instant::from_picos(turn.now), marks: frame.marks };
+        self.deliver(parcel, nic, arrival, turn);
+        post.fates.on_arrival(parcel.from.job, frame.marks);
+    }
+
+    /// Gives a packet to the transport.
+    #[inline(always)]
+    fn deliver(&mut self, parcel: &Parcel, nic: u16, arrival: Arrival, turn: &mut Turn) {
+        let Parcel { from, packet } = parcel;
         if !turn.endpoint(nic).contains(packet.connection)
             && let Some(ranks) = &mut self.ranks
         {
             ranks.greet(parcel, nic, turn);
         }
-        let (at, marks) = (Instant::from_picos(turn.now), frame.marks);
-        let placement = turn.endpoint(nic).handle_packet(at, *from, packet, Arrival { at, marks });
+        let now = Instant::from_picos(turn.now);
+        let placement = turn.endpoint(nic).handle_packet(now, *from, packet, arrival);
         if let (Some(_), Body::Data(data)) = (placement, &packet.body) {
             turn.journal.on_delivery(turn.world.job(from.job), data.len.into(), turn.now);
         }
-        post.fates.on_arrival(from.job, marks);
     }
 }

@@ -7,6 +7,7 @@ use spraynet_transport::{Endpoint, Rng};
 use super::Journal;
 use crate::engine::Post;
 use crate::frame::{Address, Class, Frame};
+use crate::parcel::Parcel;
 use crate::wire::Wire;
 use crate::{NEVER, Time};
 
@@ -29,9 +30,15 @@ impl Nic {
         timer.min(link)
     }
 
-    /// Sends a packet, if it has one and its link is free.
+    /// Sends a packet, if it has one and its link is free. `note` sees it first.
     #[inline(always)]
-    pub(super) fn transmit(&mut self, now: Time, post: &mut Post, journal: &mut Journal) {
+    pub(super) fn transmit(
+        &mut self,
+        now: Time,
+        post: &mut Post,
+        journal: &mut Journal,
+        note: impl FnOnce(&Parcel),
+    ) {
         if self.wire.free_at > now || !self.endpoint.may_transmit() {
             return;
         }
@@ -44,6 +51,7 @@ impl Nic {
         };
         journal.sent_packets += 1;
         parcel.from = Address { job: transmit.to.job, ..self.address };
+        note(parcel);
         let packet = &parcel.packet;
         let ports = u64::from(self.address.host) << 16 | u64::from(packet.path.0);
         let frame = Frame {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::{Address, Endpoint};
 use crate::connection::{Connection, Phase};
 use crate::packet::ConnectionId;
+use crate::trace::{Tracer, Traces};
 use crate::units::Instant;
-use crate::{Error, PathStats, Profile, Published};
+use crate::{Error, PathStats, Profile, Published, Trace, TraceLimits};
 
 impl<A: Address> Endpoint<A> {
     /// Begins a handshake with the listener `key` at `to`. It ends in `Connected` or `Failed`.
@@ -100,6 +101,20 @@ impl<A: Address> Endpoint<A> {
         if let Some(connection) = self.find(connection) {
             connection.watch();
         }
+    }
+
+    /// Traces a connection from now on, with times from `origin`. It must have sent a message.
+    #[cold]
+    pub fn trace(&mut self, id: ConnectionId, name: String, origin: Instant, limits: TraceLimits) {
+        let tracer = Tracer::new(name, origin, limits, &mut self.commons.shared.state);
+        if let Some(sender) = self.find(id).and_then(Connection::sender) {
+            sender.trace(tracer);
+        }
+    }
+
+    /// Those of all connections that were traced, past and present.
+    pub fn traces(&mut self) -> &[Trace] {
+        &self.commons.shared.state.get::<Traces>().0
     }
 
     /// The statistics of a watched connection, by path; empty for any other.

@@ -34,6 +34,10 @@ impl Paths {
         self.count
     }
 
+    pub(crate) fn usable(&self) -> u16 {
+        self.count - self.unusable
+    }
+
     #[inline]
     pub(crate) fn any_usable(&self) -> bool {
         self.unusable < self.count

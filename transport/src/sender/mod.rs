@@ -31,6 +31,7 @@ use crate::endpoint::{Commons, Soonest};
 use crate::packet::{Body, Data, Packet, Probe};
 use crate::policy::{PathId, Sent, View};
 use crate::receiver::PACKET_COST;
+use crate::trace::Tracer;
 use crate::units::{Duration, Instant};
 use crate::{Error, PathStats, Published, Recovery};
 
@@ -128,6 +129,11 @@ impl Sender {
         let paths = self.steering.view.paths.count();
         self.steering.path_stats.resize(paths.into(), PathStats::default());
         self.steering.view.published.get_or_insert_default();
+    }
+
+    pub(crate) fn trace(&mut self, tracer: Tracer) {
+        self.watch();
+        tracer.stand_in_for(&mut self.steering.balancer);
     }
 
     /// Empty unless it is watched and has work.

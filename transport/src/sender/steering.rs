@@ -11,7 +11,7 @@ use crate::units::Instant;
 
 pub(super) struct Steering {
     pub(super) view: View,
-    balancer: Box<dyn LoadBalancer>,
+    pub(super) balancer: Box<dyn LoadBalancer>,
     control: Box<dyn CongestionControl>,
     path: PathId,
     burst_left: u16,

@@ -72,6 +72,7 @@ pub(in crate::backend) fn record(
         inside: Vec::new(),
         series,
         watched,
+        traces: Vec::new(),
     };
     let io = experiment.config.datapath.io;
     for (job, transport) in transports.into_iter().enumerate() {

@@ -2,6 +2,7 @@
 
 use spraynet_transport::Event;
 use spraynet_transport::packet::{Body, ConnectionId};
+use spraynet_transport::units::Instant;
 
 use super::{Process, Ranks, Stage, Turn};
 use crate::frame::Address;
@@ -9,7 +10,7 @@ use crate::host::inside::Piece;
 use crate::host::journal::{Subject, Token};
 use crate::host::{Nic, PathReader};
 use crate::parcel::Parcel;
-use crate::{Flow, JobId};
+use crate::{Flow, JobId, Traced};
 
 /// One end of a connection. It exists from its first operation, and is freed after its last.
 #[derive(Default)]
@@ -61,6 +62,10 @@ impl Ranks {
         );
         self.open(piece).nic = Some(flow.src_nic);
         let result = endpoint.send(now, id, token.0, bytes);
+        if is_new && !job.traced.is_empty() {
+            trace_if_chosen(id, flow, turn);
+        }
+        let endpoint = turn.endpoint(flow.src_nic);
         let process = self.process(token.seat());
         if is_new && process.watched.len() < process.watch_quota {
             endpoint.watch(id);
@@ -155,6 +160,15 @@ impl Ranks {
                 read((*job, *rank, index), *dst, totals, &published);
             }
         }
+    }
+}
+
+#[cold]
+fn trace_if_chosen(id: ConnectionId, flow: &Flow, turn: &mut Turn) {
+    let world = turn.world;
+    let is_it = |it: &&Traced| world.connection_id(flow.job, it.src, it.dst, it.channel) == id;
+    if let Some(Traced { name, limits, .. }) = world.job(flow.job).traced.iter().find(is_it) {
+        turn.endpoint(flow.src_nic).trace(id, name.clone(), Instant::default(), *limits);
     }
 }
 
