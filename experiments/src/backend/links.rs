@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use spraynet_files::results::{HostLink, Link, LinkSeries, Record, Series};
+use spraynet_files::results::{Fault, HostLink, Link, LinkSeries, Record, Series};
 use spraynet_sim::server::{Server, Way};
 use spraynet_sim::topology::Topology;
-use spraynet_sim::{LinkTotals, Outcome};
+use spraynet_sim::{Effect, LinkTotals, Outcome};
 
 /// How many of the deepest queues are followed, wherever they are.
 const DEEPEST_QUEUES: usize = 32;
@@ -39,6 +39,25 @@ pub(super) fn rows(topology: &Topology, totals: &[LinkTotals]) -> Vec<Link> {
         }
     };
     ways.zip(totals).map(row).collect()
+}
+
+/// `links` are the [`rows`].
+pub(super) fn faults(links: &[Link], faults: &[spraynet_sim::Fault]) -> Vec<Fault> {
+    let row = |fault: &spraynet_sim::Fault| {
+        let reroute =
+            if let Effect::Down { reroute } = fault.effect { Some(reroute) } else { None };
+        let named = fault.links.iter().take(Fault::MOST_NAMED);
+        Fault {
+            down: reroute.is_some(),
+            at_us: fault.at.as_micros(),
+            until_us: fault.until.map(|until| until.as_micros()),
+            flap_us: fault.flap.map(|flap| flap.period.as_micros()),
+            reroute_us: reroute.flatten().map(|delay| delay.as_micros()),
+            link_count: fault.links.len(),
+            links: named.map(|&link| links[2 * link as usize].name()).collect(),
+        }
+    };
+    faults.iter().map(row).collect()
 }
 
 /// Each way inside the hosts that carried data, at the host where it carried most. The fullest first.

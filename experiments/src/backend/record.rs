@@ -113,6 +113,7 @@ impl Recorder {
                 .warnings
                 .push(format!("the fault at {at} had no effect: the run ended at {end:.1}us"));
         }
+        record.summary.faults = links::faults(&record.links, &scenario.faults);
         links::add_series(&mut record, &outcome.series, config.output.uplinks);
         let warned = record.summary.warnings.len();
         self.tally.finish(&mut record, "output.flows");

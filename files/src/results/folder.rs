@@ -6,7 +6,7 @@ use std::{fs, io};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Record, Summary, run_files, tables};
+use super::{FigureFile, Record, Summary, run_files, tables};
 
 /// The version of the folder's layout and columns.
 pub const FORMAT_VERSION: u32 = 1;
@@ -21,59 +21,6 @@ const REPORT: &str = "report.html";
 type SweepFile = (&'static str, fn(&[&Summary]) -> Vec<u8>);
 
 const SWEEP_FILES: [SweepFile; 2] = [(RESULTS, tables::results), ("jobs.csv", tables::jobs)];
-
-/// The pictures that a run, or the folder as a whole, can have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FigureFile {
-    /// Bus bandwidth against size.
-    Bandwidth,
-    /// Utilization of links over time.
-    Utilization,
-    /// Queue depth over time.
-    Queues,
-    /// The distribution of completion times.
-    Completion,
-    /// Slowdown against flow size.
-    Slowdowns,
-    /// Bytes per path.
-    Paths,
-    /// Bytes, round trips, marks and resends per path over time.
-    PathSeries,
-    /// Published values over time.
-    Published,
-    /// All processes of real jobs over time.
-    Processes,
-}
-
-impl FigureFile {
-    /// In the order of the report.
-    pub const ALL: [Self; 9] = [
-        Self::Bandwidth,
-        Self::Slowdowns,
-        Self::Utilization,
-        Self::Queues,
-        Self::Completion,
-        Self::Paths,
-        Self::PathSeries,
-        Self::Published,
-        Self::Processes,
-    ];
-
-    /// The file's name.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Bandwidth => "bandwidth.svg",
-            Self::Utilization => "utilization.svg",
-            Self::Queues => "queues.svg",
-            Self::Completion => "completion.svg",
-            Self::Slowdowns => "slowdowns.svg",
-            Self::Paths => "paths.svg",
-            Self::PathSeries => "path_series.svg",
-            Self::Published => "published.svg",
-            Self::Processes => "processes.svg",
-        }
-    }
-}
 
 /// Why results cannot be stored.
 #[derive(Debug, thiserror::Error)]
@@ -274,7 +221,7 @@ fn remove_results(root: &Path, marker: &serde_json::Value) -> Result<(), FolderE
 
 /// Removes the named files and the pictures, with any drafts that a killed process left.
 fn remove_files(folder: &Path, names: &[&str]) -> Result<(), FolderError> {
-    for name in names.iter().chain(&FigureFile::ALL.map(FigureFile::name)) {
+    for name in names.iter().copied().chain(FigureFile::ALL.iter().map(|it| it.name())) {
         for path in [folder.join(name), folder.join(draft_name(name))] {
             tolerate(io::ErrorKind::NotFound, fs::remove_file(&path)).map_err(at(&path))?;
         }

@@ -6,6 +6,8 @@
 
 mod append;
 mod connection;
+mod fault;
+mod figure_file;
 mod folder;
 mod quantiles;
 mod read;
@@ -20,7 +22,9 @@ mod tally;
 mod tests;
 
 pub use connection::{Connection, PathUse};
-pub use folder::{FORMAT_VERSION, FigureFile, FolderError, ResultFolder, claim_new_folder};
+pub use fault::Fault;
+pub use figure_file::FigureFile;
+pub use folder::{FORMAT_VERSION, FolderError, ResultFolder, claim_new_folder};
 pub use quantiles::CurvePoint;
 pub use read::{StoredFolder, StoredRun};
 pub use record::{Flow, HostLink, Link, LinkSeries, Record, Series};
@@ -30,4 +34,5 @@ pub use summary::{
     CASE, Counters, Datapath, Figures, Job, Measurements, Process, Status, Summary, run_id,
     safe_name,
 };
+pub use tables::Table;
 pub use tally::{Distribution, FlowTally};

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use spraynet_transport::Choice;
 use spraynet_transport::units::Duration;
 
-use super::HostLink;
+use super::{Fault, HostLink};
 
 /// Among the swept keys: the name of a run's `[[case]]`.
 pub const CASE: &str = "case";
@@ -49,6 +49,9 @@ pub struct Summary {
     /// The links inside the hosts, the fullest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub host_links: Vec<HostLink>,
+    /// What was set to happen to links.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub faults: Vec<Fault>,
     /// Set by `FlowTally::finish`.
     pub jobs: Vec<Job>,
     /// Flows that the cap kept out of `flows.csv`. Set by `FlowTally::finish`.
@@ -130,6 +133,8 @@ pub struct Figures {
     pub slowdown_p99: Option<f64>,
     /// The worst slowdown.
     pub slowdown_max: Option<f64>,
+    /// Payload over the makespan, for each host that sent any.
+    pub goodput_gbps: Option<f64>,
     /// Whether there were so many flows that the p99 figures come from a histogram, within 0.1%.
     pub p99_is_approximate: bool,
 }

@@ -186,13 +186,15 @@ pub(super) fn rows(text: &[u8]) -> usize {
 
 const IN_MEMORY: &str = "rows of equal length can always be written to memory";
 
-pub(super) struct Table {
+/// A CSV file in the making, written a cell at a time.
+pub struct Table {
     writer: csv::Writer<Vec<u8>>,
     scratch: String,
 }
 
 impl Table {
-    pub(super) fn new<'a>(columns: impl Iterator<Item = &'a str>) -> Self {
+    /// With its header.
+    pub fn new<'a>(columns: impl Iterator<Item = &'a str>) -> Self {
         let mut table =
             Self { writer: csv::Writer::from_writer(Vec::new()), scratch: String::new() };
         for column in columns {
@@ -242,13 +244,14 @@ impl Table {
     }
 
     /// A leading apostrophe keeps a spreadsheet from taking users' text for a formula.
-    pub(super) fn text(&mut self, text: &str) -> &mut Self {
+    pub fn text(&mut self, text: &str) -> &mut Self {
         let could_be_formula = text.trim_start().starts_with(['=', '+', '-', '@'])
             && !text.parse::<f64>().is_ok_and(f64::is_finite);
         self.plain(format_args!("{}{text}", if could_be_formula { "'" } else { "" }))
     }
 
-    fn counts(&mut self, counts: impl IntoIterator<Item = impl itoa::Integer>) -> &mut Self {
+    /// A cell for each.
+    pub fn counts(&mut self, counts: impl IntoIterator<Item = impl itoa::Integer>) -> &mut Self {
         for count in counts {
             self.writer.write_field(itoa::Buffer::new().format(count)).expect(IN_MEMORY);
         }
@@ -263,7 +266,8 @@ impl Table {
         self.decimal(time.map(Duration::as_micros), 3)
     }
 
-    fn decimal(&mut self, value: Option<f64>, decimals: usize) -> &mut Self {
+    /// An empty cell for `None`.
+    pub fn decimal(&mut self, value: Option<f64>, decimals: usize) -> &mut Self {
         match value {
             Some(value) => self.plain(format_args!("{value:.decimals$}")),
             None => self.plain(""),
@@ -274,18 +278,22 @@ impl Table {
         if count.is_some() { self.counts(count) } else { self.plain("") }
     }
 
-    fn plain(&mut self, value: impl Display) -> &mut Self {
+    /// For numbers and our own words.
+    pub fn plain(&mut self, value: impl Display) -> &mut Self {
         self.scratch.clear();
         write!(self.scratch, "{value}").expect(IN_MEMORY);
         self.writer.write_field(&self.scratch).expect(IN_MEMORY);
         self
     }
 
-    pub(super) fn end_row(&mut self) {
+    /// # Panics
+    /// If the row is not as long as the header.
+    pub fn end_row(&mut self) {
         self.writer.write_record(None::<&[u8]>).expect(IN_MEMORY);
     }
 
-    pub(super) fn finish(self) -> Vec<u8> {
+    /// The file.
+    pub fn finish(self) -> Vec<u8> {
         self.writer.into_inner().expect(IN_MEMORY)
     }
 }

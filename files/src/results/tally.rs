@@ -151,12 +151,16 @@ struct Group {
     first_start: Option<Duration>,
     last_end: Duration,
     slowdown: Samples,
+    bytes: u128,
+    /// By host.
+    has_sent: Vec<bool>,
 }
 
 impl Group {
     fn new(most_exact: usize) -> Self {
         let [fct, slowdown] = [most_exact; 2].map(Samples::exact_up_to);
-        Self { flows: 0, fct, first_start: None, last_end: Duration::ZERO, slowdown }
+        let (last_end, has_sent) = (Duration::ZERO, Vec::new());
+        Self { flows: 0, fct, first_start: None, last_end, slowdown, bytes: 0, has_sent }
     }
 
     fn add(&mut self, flow: &Flow) {
@@ -164,6 +168,10 @@ impl Group {
         let Some(fct) = flow.fct else { return };
         let start = flow.start.unwrap_or_default();
         self.fct.add(fct.picos());
+        self.bytes += u128::from(flow.bytes);
+        let sender = flow.src_host as usize;
+        self.has_sent.resize(self.has_sent.len().max(sender + 1), false);
+        self.has_sent[sender] = true;
         self.cover(start, start + fct);
         slowdown_millionths(flow).into_iter().for_each(|it| self.slowdown.add(it));
     }
@@ -175,16 +183,20 @@ impl Group {
 
     fn figures(&mut self) -> Figures {
         let start_if_done = self.first_start.filter(|_| self.fct.count() == self.flows);
+        let makespan_us = start_if_done.map(|start| (self.last_end - start).as_micros());
+        let senders = self.has_sent.iter().filter(|&&has| has).count() as f64;
+        let goodput = makespan_us.map(|micros| self.bytes as f64 * 8e-3 / micros / senders);
         Figures {
             flows: self.flows,
             completed: self.fct.count(),
             fct_mean_us: self.fct.mean(),
             fct_p99_us: self.fct.percentile(99),
             fct_max_us: self.fct.max(),
-            makespan_us: start_if_done.map(|start| (self.last_end - start).as_micros()),
+            makespan_us,
             slowdown_mean: self.slowdown.mean(),
             slowdown_p99: self.slowdown.percentile(99),
             slowdown_max: self.slowdown.max(),
+            goodput_gbps: goodput.filter(|it| it.is_finite()),
             p99_is_approximate: self.fct.is_approximate(),
         }
     }
@@ -197,7 +209,7 @@ mod tests {
     fn flow(job: usize, start_us: u64, fct_us: Option<u64>) -> Flow {
         let (start, fct) =
             (Some(Duration::from_micros(start_us)), fct_us.map(Duration::from_micros));
-        Flow { job, start, fct, ideal: Duration::from_micros(10), ..Flow::default() }
+        Flow { job, start, fct, bytes: 4000, ideal: Duration::from_micros(10), ..Flow::default() }
     }
 
     fn tally(row_cap: usize, flows: &[Flow], unlisted: u64) -> Record {
@@ -225,6 +237,7 @@ mod tests {
             slowdown_mean: Some(2.0),
             slowdown_p99: Some(3.0),
             slowdown_max: Some(3.0),
+            goodput_gbps: Some(2.0),
             p99_is_approximate: false,
         };
         assert_eq!(record.summary.figures, expected);

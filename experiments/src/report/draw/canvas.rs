@@ -1,23 +1,21 @@
-//! An SVG picture drawn with plotters, in pixels with fractions.
+//! An SVG picture, in pixels with fractions.
 
+use std::cell::RefCell;
 use std::fmt::Write;
 
-use plotters::coord::Shift;
-use plotters::element::{DashedPathElement, Drawable, PointCollection};
-use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
 use unicode_width::UnicodeWidthStr;
 
-use super::colours::{GREY, HEAT_LEVELS, INK, NO_HEAT, Pen, heat_colour, hex, tint};
+use super::colours::{Colour, GREY, HEAT_LEVELS, INK, NO_HEAT, Pen, heat_colour, hex, tint};
 use crate::report::text::{escape, fit};
 
 /// Every picture is this wide.
 pub(crate) const WIDTH: f64 = 960.0;
-/// plotters has whole coordinates only, so it draws larger and the picture is scaled down.
+/// Whole coordinates are short and quick to write, so the picture is drawn larger and scaled down.
 const ZOOM: f64 = 4.0;
-/// plotters divides font sizes by this.
-const FONT_FACTOR: f64 = 1.24;
-const IN_MEMORY: &str = "drawing to a string cannot fail";
+/// From the middle of a line of text to its baseline, in font sizes. Not every program that
+/// papers are made with knows `dominant-baseline`.
+const BASELINE: f64 = 0.34;
+const IN_MEMORY: &str = "writing to a string cannot fail";
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rect {
@@ -35,6 +33,12 @@ impl Rect {
     pub(crate) fn bottom(self) -> f64 {
         self.top + self.height
     }
+
+    /// Its corners, and the first again.
+    pub(crate) fn outline(self) -> [(f64, f64); 5] {
+        let (left, top, right, bottom) = (self.left, self.top, self.right(), self.bottom());
+        [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -49,69 +53,75 @@ pub(crate) enum Align {
 #[derive(Clone, Copy)]
 pub(crate) struct Font {
     size: f64,
-    style: FontStyle,
-    colour: RGBColor,
+    is_bold: bool,
+    colour: Colour,
 }
 
 impl Font {
-    pub(crate) const TITLE: Self = Self { size: 15.0, style: FontStyle::Bold, colour: INK };
-    pub(crate) const LABEL: Self = Self { size: 13.0, style: FontStyle::Normal, colour: INK };
+    pub(crate) const TITLE: Self = Self { size: 15.0, is_bold: true, colour: INK };
+    pub(crate) const LABEL: Self = Self { size: 13.0, is_bold: false, colour: INK };
     pub(crate) const TICK: Self = Self { size: 12.0, ..Self::LABEL };
     pub(crate) const NOTE: Self = Self { colour: GREY, ..Self::TICK };
 
     /// A generous guess, since the viewer chooses the font.
     pub(crate) fn width(self, text: &str) -> f64 {
-        let em = if matches!(self.style, FontStyle::Bold) { 0.58 } else { 0.53 };
+        let em = if self.is_bold { 0.58 } else { 0.53 };
         let capitals = text.chars().filter(|c| c.is_uppercase() || "mw%→…".contains(*c)).count();
         self.size * (em * text.width() as f64 + 0.3 * capitals as f64)
     }
 
     /// `text`, shortened to at most `room` pixels.
     pub(crate) fn fit(self, text: &str, room: f64) -> String {
-        let most = (2.0 * room / self.size) as usize + 1;
+        let most = (2.5 * room / self.size) as usize + 1;
         let mut ever_shorter = (1..=most).rev().map(|columns| fit(text, columns));
         ever_shorter.find(|text| self.width(text) <= room).unwrap_or_default()
     }
 }
 
-pub(crate) struct Canvas<'a> {
-    area: DrawingArea<SVGBackend<'a>, Shift>,
+pub(crate) struct Canvas {
+    drawn: RefCell<String>,
     /// Heat maps, which lie under all else.
     underlay: String,
 }
 
-impl Canvas<'_> {
+impl Canvas {
     /// A whole SVG document. `title` names it for screen readers.
     pub(crate) fn svg(title: &str, height: f64, draw: impl FnOnce(&mut Canvas)) -> String {
         let (right, bottom) = zoom((WIDTH, height));
-        let mut drawn = String::new();
-        let underlay = {
-            let backend = SVGBackend::with_string(&mut drawn, (right as u32, bottom as u32));
-            let mut canvas = Canvas { area: backend.into_drawing_area(), underlay: String::new() };
-            draw(&mut canvas);
-            canvas.area.present().expect(IN_MEMORY);
-            canvas.underlay
-        };
-        let (_, body) = drawn.split_once('\n').expect("plotters opens with a line for <svg>");
+        let mut canvas = Self { drawn: RefCell::default(), underlay: String::new() };
+        draw(&mut canvas);
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" \
-             viewBox=\"0 0 {right} {bottom}\" stroke-linejoin=\"round\" role=\"img\" aria-label=\"{}\">\n\
-             <rect width=\"{right}\" height=\"{bottom}\" fill=\"#FFFFFF\"/>\n{underlay}{body}",
-            escape(title)
+             viewBox=\"0 0 {right} {bottom}\" stroke-linejoin=\"round\" fill=\"none\" \
+             font-family=\"Helvetica, Arial, sans-serif\" role=\"img\" aria-label=\"{}\">\n\
+             <rect width=\"{right}\" height=\"{bottom}\" fill=\"#FFFFFF\"/>\n{}{}</svg>\n",
+            escape(title),
+            canvas.underlay,
+            canvas.drawn.borrow()
         )
     }
 
     /// Text whose middle is at the height of `at`.
     pub(crate) fn text(&self, text: &str, at: (f64, f64), align: Align, font: Font) {
-        let (anchor, turn) = match align {
-            Align::Left => (HPos::Left, FontTransform::None),
-            Align::Centre => (HPos::Center, FontTransform::None),
-            Align::Right => (HPos::Right, FontTransform::None),
-            Align::Upright => (HPos::Center, FontTransform::Rotate270),
+        if text.is_empty() {
+            return;
+        }
+        let (out, drop) = (&mut *self.drawn.borrow_mut(), BASELINE * font.size);
+        let (turn, (x, y)) = match align {
+            Align::Upright => (" transform=\"rotate(-90)\"", zoom((-at.1, at.0 + drop))),
+            _ => ("", zoom((at.0, at.1 + drop))),
         };
-        let face = ("Helvetica, Arial, sans-serif", font.size * ZOOM * FONT_FACTOR, font.style);
-        let style = face.into_font().transform(turn).color(&font.colour);
-        self.put(Text::new(text.to_owned(), zoom(at), style.pos(Pos::new(anchor, VPos::Center))));
+        let anchor = match align {
+            Align::Left => "",
+            Align::Centre | Align::Upright => " text-anchor=\"middle\"",
+            Align::Right => " text-anchor=\"end\"",
+        };
+        let weight = if font.is_bold { " font-weight=\"bold\"" } else { "" };
+        number(out, "<text x=\"", x);
+        number(out, "\" y=\"", y);
+        number(out, "\" font-size=\"", (font.size * ZOOM) as i32);
+        out.extend(["\" fill=\"", &hex(font.colour), "\"", turn, anchor, weight, ">"]);
+        out.extend([&escape(text), "</text>\n"]);
     }
 
     /// A title of at most `room` pixels after a square in the pen's colour, below `(left, top)`.
@@ -126,35 +136,58 @@ impl Canvas<'_> {
     }
 
     pub(crate) fn line(&self, points: &[(f64, f64)], pen: Pen, width: f64) {
-        let (colour, dashes) = pen.stroke();
-        let (points, style) = (corners(points), colour.stroke_width((width * ZOOM) as u32));
-        match dashes.map(zoom) {
-            Some((dash, gap)) => self.put(DashedPathElement::new(points, dash, gap, style)),
-            None => self.put(PathElement::new(points, style)),
+        self.lines([points], pen, width);
+    }
+
+    /// Many lines as one element, which is far smaller.
+    pub(crate) fn lines(
+        &self,
+        lines: impl IntoIterator<Item = impl AsRef<[(f64, f64)]>>,
+        pen: Pen,
+        width: f64,
+    ) {
+        let (out, (colour, dashes)) = (&mut *self.drawn.borrow_mut(), pen.stroke());
+        out.extend(["<path stroke=\"", &hex(colour)]);
+        number(out, "\" stroke-width=\"", (width * ZOOM) as i32);
+        if let Some((dash, gap)) = dashes.map(zoom) {
+            number(out, "\" stroke-dasharray=\"", dash);
+            number(out, " ", gap);
         }
+        out.push_str("\" d=\"");
+        lines.into_iter().for_each(|points| trace(out, points.as_ref()));
+        out.push_str("\"/>\n");
     }
 
-    pub(crate) fn polygon(&self, points: &[(f64, f64)], colour: RGBColor) {
-        self.put(Polygon::new(corners(points), colour.filled()));
+    pub(crate) fn polygon(&self, points: &[(f64, f64)], colour: Colour) {
+        self.polygons([points], colour);
     }
 
-    pub(crate) fn fill(&self, rect: Rect, colour: RGBColor) {
-        let corners = [(rect.left, rect.top), (rect.right(), rect.bottom())];
-        self.put(Rectangle::new(corners.map(zoom), colour.filled()));
+    pub(crate) fn polygons(
+        &self,
+        polygons: impl IntoIterator<Item = impl AsRef<[(f64, f64)]>>,
+        colour: Colour,
+    ) {
+        let out = &mut *self.drawn.borrow_mut();
+        out.extend(["<path fill=\"", &hex(colour), "\" d=\""]);
+        polygons.into_iter().for_each(|points| trace(out, points.as_ref()));
+        out.push_str("\"/>\n");
+    }
+
+    pub(crate) fn fill(&self, rect: Rect, colour: Colour) {
+        self.polygon(&rect.outline()[..4], colour);
     }
 
     pub(crate) fn frame(&self, rect: Rect) {
-        let (left, top, right, bottom) = (rect.left, rect.top, rect.right(), rect.bottom());
-        let corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)];
-        self.line(&corners, Pen::solid(tint(GREY, 0.65)), 0.75);
+        self.line(&rect.outline(), Pen::solid(tint(GREY, 0.65)), 0.75);
     }
 
     /// Fills `rect` with rows of heat levels. `columns` may have a fraction: the last is narrower.
     ///
     /// Each level is one path with a stroke per stretch of equal cells, about 6 bytes each, where
-    /// a rectangle from plotters takes 90.
+    /// a rectangle takes 60.
     pub(crate) fn heat_map(&mut self, rect: Rect, rows: &[Vec<u8>], columns: f64) {
         let mut paths = vec![String::new(); HEAT_LEVELS];
+        let to_the_end = format!("H{}", (columns * 100.0).round() / 100.0);
         for (y, row) in rows.iter().enumerate() {
             let (mut x, mut pen_at) = (0, [None; HEAT_LEVELS]);
             for stretch in row.chunk_by(|a, b| a == b) {
@@ -165,47 +198,67 @@ impl Canvas<'_> {
                 }
                 let path = &mut paths[level];
                 match pen_at[level].replace(end) {
-                    Some(from) => write!(path, "m{} 0", x - from),
-                    None => write!(path, "M{x} {y}"),
+                    Some(from) => [("m", x - from), (" ", 0)],
+                    None => [("M", x), (" ", y)],
                 }
-                .and_then(|()| match end == row.len() {
-                    true => write!(path, "H{}", (columns * 100.0).round() / 100.0),
-                    false => write!(path, "h{}", stretch.len()),
-                })
-                .expect(IN_MEMORY);
+                .into_iter()
+                .for_each(|(before, it)| number(path, before, it as i32));
+                match end == row.len() {
+                    true => path.push_str(&to_the_end),
+                    false => number(path, "h", stretch.len() as i32),
+                }
                 x = end;
             }
         }
         let (across, down) = (ZOOM * rect.width / columns, ZOOM * rect.height / rows.len() as f64);
         let (left, top) = (ZOOM * rect.left, ZOOM * rect.top + down / 2.0);
-        self.underlay += &format!(
-            "<g transform=\"matrix({across:.4} 0 0 {down:.4} {left:.1} {top:.2})\" fill=\"none\" \
-             shape-rendering=\"crispEdges\">\n"
-        );
+        writeln!(
+            self.underlay,
+            "<g transform=\"matrix({across:.4} 0 0 {down:.4} {left:.1} {top:.2})\" \
+             shape-rendering=\"crispEdges\">"
+        )
+        .expect(IN_MEMORY);
         for (level, path) in paths.iter().enumerate().filter(|(_, path)| !path.is_empty()) {
-            self.underlay +=
-                &format!("<path stroke=\"{}\" d=\"{path}\"/>\n", hex(heat_colour(level)));
+            let colour = hex(heat_colour(level));
+            self.underlay.extend(["<path stroke=\"", &colour, "\" d=\"", path, "\"/>\n"]);
         }
         self.underlay += "</g>\n";
     }
+}
 
-    fn put<E>(&self, element: E)
-    where
-        for<'e> &'e E: PointCollection<'e, (i32, i32)>,
-        E: for<'b> Drawable<SVGBackend<'b>>,
-    {
-        self.area.draw(&element).expect(IN_MEMORY);
+fn number(out: &mut String, before: &str, number: i32) {
+    out.push_str(before);
+    out.push_str(itoa::Buffer::new().format(number));
+}
+
+/// Adds a line through `points` to the data of a path.
+fn trace(out: &mut String, points: &[(f64, f64)]) {
+    let corners = corners(points);
+    let Some(&(x, y)) = corners.first() else { return };
+    number(out, "M", x);
+    number(out, " ", y);
+    for step in corners.windows(2) {
+        match (step[1].0.saturating_sub(step[0].0), step[1].1.saturating_sub(step[0].1)) {
+            (across, 0) => number(out, "h", across),
+            (0, down) => number(out, "v", down),
+            (across, down) => {
+                number(out, "l", across);
+                number(out, " ", down);
+            }
+        }
     }
 }
 
 fn zoom((x, y): (f64, f64)) -> (i32, i32) {
-    ((x * ZOOM).round() as i32, (y * ZOOM).round() as i32)
+    // `round` is a call into the C library, and a figure has tens of thousands of points.
+    let nearest = |value: f64| (value * ZOOM + 0.5_f64.copysign(value)) as i32;
+    (nearest(x), nearest(y))
 }
 
 /// The points, without those in the middle of a level or upright stretch that runs one way.
 fn corners(points: &[(f64, f64)]) -> Vec<(i32, i32)> {
     let heading = |from: (i32, i32), to: (i32, i32)| (to.0.cmp(&from.0), to.1.cmp(&from.1));
-    let mut kept: Vec<(i32, i32)> = Vec::new();
+    let mut kept: Vec<(i32, i32)> = Vec::with_capacity(points.len());
     for next in points.iter().copied().map(zoom) {
         match kept[..] {
             [.., last] if last == next => continue,

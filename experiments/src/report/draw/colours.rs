@@ -1,14 +1,18 @@
 //! Colours that readers with any common colour blindness can tell apart.
 
-use plotters::style::{RGBColor, WHITE};
 use spraynet_files::results::Summary;
 
-pub(crate) const INK: RGBColor = rgb(0x1f2328);
-pub(crate) const GREY: RGBColor = rgb(0x656d76);
-pub(super) const GRID: RGBColor = rgb(0xe4e7eb);
+/// Red, green and blue.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Colour(pub(super) u8, pub(super) u8, pub(super) u8);
+
+pub(crate) const WHITE: Colour = rgb(0xffffff);
+pub(crate) const INK: Colour = rgb(0x1f2328);
+pub(crate) const GREY: Colour = rgb(0x656d76);
+pub(super) const GRID: Colour = rgb(0xe4e7eb);
 
 /// Okabe and Ito's palette, then some of Paul Tol's, with the balancer and the control of each.
-const POLICIES: [(RGBColor, [&str; 2]); 10] = [
+const POLICIES: [(Colour, [&str; 2]); 10] = [
     (rgb(0xd55e00), ["ecmp", "none"]),
     (rgb(0xe69f00), ["oblivious", "cubic"]),
     (rgb(0x009e73), ["p2c-rtt", "dctcp"]),
@@ -20,10 +24,10 @@ const POLICIES: [(RGBColor, [&str; 2]); 10] = [
     (rgb(0x44aa99), ["", "hpcc"]),
     (rgb(0x332288), ["trail", "ebb"]),
 ];
-const OWN_POLICIES: [RGBColor; 3] = [rgb(0x000000), rgb(0xaa4499), rgb(0x117733)];
+const OWN_POLICIES: [Colour; 3] = [rgb(0x000000), rgb(0xaa4499), rgb(0x117733)];
 
 /// From idle to saturated, ever darker, so that it also reads in grey.
-const HEAT: [RGBColor; 6] =
+const HEAT: [Colour; 6] =
     [rgb(0xf3f0e7), rgb(0xfdd9a0), rgb(0xf7935f), rgb(0xd2476a), rgb(0x7d2480), rgb(0x1c1147)];
 pub(crate) const HEAT_LEVELS: usize = 21;
 /// In place of a level, for a cell that stays white.
@@ -32,17 +36,17 @@ pub(crate) const NO_HEAT: u8 = u8::MAX;
 /// How a run's lines are drawn.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Pen {
-    pub(crate) colour: RGBColor,
+    pub(crate) colour: Colour,
     /// Tells apart the runs of one colour. 0 is a solid line.
     variant: usize,
 }
 
 impl Pen {
-    pub(crate) const fn solid(colour: RGBColor) -> Self {
+    pub(crate) const fn solid(colour: Colour) -> Self {
         Self { colour, variant: 0 }
     }
 
-    pub(crate) const fn dashed(colour: RGBColor) -> Self {
+    pub(crate) const fn dashed(colour: Colour) -> Self {
         Self { colour, variant: 1 }
     }
 
@@ -66,36 +70,40 @@ impl Pen {
     }
 
     /// The line's colour, and its dash and gap in pixels.
-    pub(super) fn stroke(self) -> (RGBColor, Option<(f64, f64)>) {
+    pub(super) fn stroke(self) -> (Colour, Option<(f64, f64)>) {
         let dashes = [None, Some((6.0, 3.0)), Some((2.0, 2.0)), Some((12.0, 3.0))];
         let colour = if self.variant < dashes.len() { self.colour } else { tint(self.colour, 0.5) };
         (colour, dashes[self.variant % dashes.len()])
     }
 }
 
-pub(crate) fn heat_colour(level: usize) -> RGBColor {
+pub(crate) fn heat_colour(level: usize) -> Colour {
     let place = (level * (HEAT.len() - 1)) as f64 / (HEAT_LEVELS - 1) as f64;
     mix(HEAT[place as usize], HEAT[place.ceil() as usize], place.fract())
 }
 
 /// `colour` with this share of white.
-pub(crate) fn tint(colour: RGBColor, white: f64) -> RGBColor {
+pub(crate) fn tint(colour: Colour, white: f64) -> Colour {
     mix(colour, WHITE, white)
 }
 
-pub(crate) fn hex(RGBColor(red, green, blue): RGBColor) -> String {
-    format!("#{red:02X}{green:02X}{blue:02X}")
+pub(crate) fn hex(Colour(red, green, blue): Colour) -> String {
+    let digits = [red, green, blue].into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    ['#']
+        .into_iter()
+        .chain(digits.map(|it| char::from(b"0123456789ABCDEF"[usize::from(it)])))
+        .collect()
 }
 
-fn mix(from: RGBColor, to: RGBColor, share: f64) -> RGBColor {
+fn mix(from: Colour, to: Colour, share: f64) -> Colour {
     let channel =
         |from: u8, to: u8| (f64::from(from) * (1.0 - share) + f64::from(to) * share).round() as u8;
-    RGBColor(channel(from.0, to.0), channel(from.1, to.1), channel(from.2, to.2))
+    Colour(channel(from.0, to.0), channel(from.1, to.1), channel(from.2, to.2))
 }
 
-const fn rgb(code: u32) -> RGBColor {
+const fn rgb(code: u32) -> Colour {
     let [_, red, green, blue] = code.to_be_bytes();
-    RGBColor(red, green, blue)
+    Colour(red, green, blue)
 }
 
 #[cfg(test)]
@@ -104,7 +112,7 @@ mod tests {
 
     #[test]
     fn heat_gets_darker_at_every_level() {
-        let luma = |RGBColor(r, g, b)| 299 * u32::from(r) + 587 * u32::from(g) + 114 * u32::from(b);
+        let luma = |Colour(r, g, b)| 299 * u32::from(r) + 587 * u32::from(g) + 114 * u32::from(b);
         assert!(
             (1..HEAT_LEVELS).all(|level| luma(heat_colour(level)) < luma(heat_colour(level - 1)))
         );

@@ -5,5 +5,5 @@ mod colours;
 mod plot;
 
 pub(super) use canvas::{Align, Canvas, Font, Rect, WIDTH};
-pub(super) use colours::{GREY, HEAT_LEVELS, INK, NO_HEAT, Pen, hex, tint};
+pub(super) use colours::{GREY, HEAT_LEVELS, INK, NO_HEAT, Pen, WHITE, hex, tint};
 pub(super) use plot::{Axis, Plot};

@@ -1,13 +1,12 @@
 //! A heat map per run: a row per link, time across.
 
-use plotters::style::WHITE;
 use spraynet_files::results::{FigureFile, Status, Summary};
 
 use super::Figure;
 use super::panels::{Clock, Panel, Panels, RIGHT, time_axis};
 use crate::report::Digest;
 use crate::report::cases::Selection;
-use crate::report::draw::{Align, Axis, Canvas, Font, HEAT_LEVELS, INK, Pen, Plot, Rect};
+use crate::report::draw::{Align, Axis, Canvas, Font, HEAT_LEVELS, INK, Pen, Plot, Rect, WHITE};
 use crate::report::heat::{Band, FULL, Heat, UNUSED_PERCENT};
 use crate::report::text::{Unit, count, counted};
 
