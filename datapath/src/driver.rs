@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use spraynet_transport::{PathStats, Published};
+use spraynet_transport::units::Instant;
+use spraynet_transport::{PathStats, Published, Trace, TraceLimits};
 
 use crate::{Address, Error, Statistics};
 
@@ -43,6 +44,11 @@ pub(crate) trait Driver: Send {
 
     fn statistics(&self) -> Statistics;
 
+    /// Of the connections that were traced.
+    fn traces(&mut self) -> Vec<Trace> {
+        Vec::new()
+    }
+
     /// Of a watched connection.
     fn reading(&mut self, link: LinkId) -> Option<(Vec<PathStats>, Published)>;
 }
@@ -68,6 +74,9 @@ impl LinkId {
     }
 }
 
+/// A trace's name, its time 0 and its limits.
+pub(crate) type Tracing = (String, Instant, TraceLimits);
+
 pub(crate) enum Order {
     Listen {
         key: u64,
@@ -91,6 +100,7 @@ pub(crate) enum Order {
     },
     Watch {
         link: LinkId,
+        trace: Option<Box<Tracing>>,
     },
     /// Fails all of the link's requests now, and tells the peer. A `Close` still follows.
     Abort {

@@ -37,6 +37,8 @@ mod faults;
 mod interface;
 #[doc(hidden)]
 pub mod io;
+#[doc(hidden)]
+pub mod recording;
 mod runner;
 mod settings;
 mod setup;
@@ -59,6 +61,7 @@ pub use {
     faults::Faults,
     interface::Interface,
     settings::{Ports, Settings},
+    setup::REAL_HOSTS,
     statistics::{Description, Statistics},
     tuning::Tuning,
 };

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use spraynet_transport::units::Rate;
 
-use crate::{Error, xdp};
+use crate::{Error, recording, xdp};
 
 const MAX_ENGINES: u32 = 64;
 
@@ -29,6 +29,9 @@ pub struct Settings {
     pub rate: Option<Rate>,
     /// What only AF_XDP reads.
     pub xdp: xdp::Settings,
+    /// Whether engines record what their cores are told.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record: Option<recording::Settings>,
 }
 
 impl Default for Settings {
@@ -40,6 +43,7 @@ impl Default for Settings {
             engines: 1,
             rate: None,
             xdp: xdp::Settings::default(),
+            record: None,
         }
     }
 }
@@ -52,6 +56,7 @@ impl Settings {
             return Err(Error::setting("datapath.engines", message));
         }
         self.xdp.check(self.engines)?;
+        self.record.iter().try_for_each(|record| record.check(self.io))?;
         match self.ports {
             Some(ports) if ports.range().len() < self.engines as usize => Err(Error::setting(
                 "datapath.ports",

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration as StdDuration;
 
 use spraynet_transport::units::{Bytes, Duration, Rate};
-use spraynet_transport::{Hosts, Network, Profile, Registry, Rng, wire};
+use spraynet_transport::{Endpoint, Hosts, Network, Profile, Registry, wire};
 
 use crate::driver::Driver;
 use crate::faults::{Faults, Faulty};
 use crate::io::{Binding, Capabilities, PacketIo};
+use crate::recording::{Header, Owner, Recorder, Tape};
 use crate::runner::{Habits, Runner};
 use crate::spray::{Spray, Wire};
 use crate::tcp::Tcp;
@@ -25,6 +26,8 @@ const ASSUMED_RTT: Duration = Duration::from_micros(50);
 const HOST_DELAY: Duration = Duration::from_micros(100);
 /// A busy host may keep a thread off its core for several of the scheduler's time slices.
 const HOST_JITTER: Duration = Duration::from_millis(20);
+/// What the transport allows real hosts, before the datapath has said how it sends and receives.
+pub const REAL_HOSTS: Hosts = Hosts { delay: HOST_DELAY, jitter: HOST_JITTER, ..Hosts::IDEAL };
 /// Several times what it takes to wake a thread, so that two peers that answer each other at once
 /// both stay awake.
 const SPIN: StdDuration = StdDuration::from_micros(200);
@@ -45,6 +48,7 @@ pub(crate) struct Plan<'a> {
     pub(crate) spin: Option<StdDuration>,
     pub(crate) offload: Option<bool>,
     pub(crate) pin: bool,
+    pub(crate) owner: Owner,
 }
 
 impl<'a> Plan<'a> {
@@ -61,6 +65,7 @@ impl<'a> Plan<'a> {
             spin: None,
             offload: None,
             pin: true,
+            owner: Owner::default(),
         }
     }
 
@@ -100,16 +105,18 @@ impl<'a> Plan<'a> {
             first_source_port: self.first_source_port,
         };
         let habits = self.habits(interface, network.rate, count, &draft);
-        let start = |driver: Box<dyn Driver>, mode, local, profile: Option<&Profile>| {
-            let description = Description {
-                io: self.datapath.io,
-                mode,
-                interface: interface.clone(),
-                local,
-                rate: network.rate,
-                transport: profile.map(|profile| profile.settings().clone()),
-                data_overhead: profile.map_or(0, Profile::data_overhead),
-            };
+        let describe = |mode, local, profile: Option<&Profile>| Description {
+            io: self.datapath.io,
+            mode,
+            interface: interface.clone(),
+            local,
+            rate: network.rate,
+            transport: profile.map(|profile| profile.settings().clone()),
+            data_overhead: profile.map_or(0, Profile::data_overhead),
+            hosts: profile.map(|profile| profile.network().hosts),
+            recording: None,
+        };
+        let start = |driver: Box<dyn Driver>, description| {
             Ok(Engine::new(Runner::start(driver, habits.clone())?, description))
         };
 
@@ -122,7 +129,7 @@ impl<'a> Plan<'a> {
                 let open = |_| {
                     let tcp = Tcp::open(&binding, habits.linger)?;
                     let local = tcp.local();
-                    start(Box::new(tcp), "tcp".to_owned(), local, None)
+                    start(Box::new(tcp), describe("tcp".to_owned(), local, None))
                 };
                 return (0..count).map(open).collect();
             }
@@ -139,13 +146,39 @@ impl<'a> Plan<'a> {
             let header = (draft.data_overhead() - network.overhead) as usize;
             let profile = Arc::new(self.profile(interface, network, &capabilities, header)?);
             let seed = self.seed.map_or_else(random, Ok)?;
-            let rng = Rng::new(seed).derive(interface.index.into()).derive(index as u64);
             let Capabilities { mode, local, .. } = capabilities;
-            let driver =
-                Spray::new(io, profile.clone(), local, network.overhead, rng).keep_to(wire.clone());
-            start(Box::new(driver), mode, local, Some(&profile))
+            let mut description = describe(mode, local, Some(&profile));
+            let seed = (seed, [interface.index.into(), index as u64]);
+            let core = self.core(&mut description, &profile, seed)?;
+            let driver = Spray::new(io, core, profile, local, network.overhead);
+            start(Box::new(driver.keep_to(wire.clone())), description)
         };
         ios.into_iter().enumerate().map(spray).collect()
+    }
+
+    /// An engine's core, which records if that is asked of this process.
+    fn core(
+        &self,
+        description: &mut Description,
+        profile: &Profile,
+        seed: (u64, [u64; 2]),
+    ) -> Result<Recorder, Error> {
+        let resolved = profile.settings().clone();
+        let header = Header {
+            spraynet: env!("CARGO_PKG_VERSION").to_owned(),
+            engine: description.to_string(),
+            rank: self.owner.rank,
+            asked: spraynet_transport::Settings { mtu: resolved.mtu, ..self.transport.clone() },
+            resolved,
+            network: profile.network(),
+            port: description.local.port(),
+            seed,
+            began_picos: crate::spray::now().picos(),
+        };
+        let open = |settings| Tape::open(settings, &self.owner, &header);
+        let tape = self.datapath.record.as_ref().map_or(Ok(None), open)?;
+        description.recording = tape.as_ref().map(|tape| tape.path().to_owned());
+        Ok(Recorder::new(Endpoint::new(header.rng()).receiving_on(header.port), tape))
     }
 
     fn network(&self, interface: &Interface, ip: IpAddr) -> Network {
@@ -163,7 +196,7 @@ impl<'a> Plan<'a> {
         });
         network.rate = self.datapath.rate.unwrap_or(network.rate);
         network.telemetry = false;
-        network.hosts = Hosts { delay: HOST_DELAY, jitter: HOST_JITTER, ..Hosts::IDEAL };
+        network.hosts = REAL_HOSTS;
         network.overhead = Network::IPV4_OVERHEAD + if ip.is_ipv4() { 0 } else { 20 };
         network
     }

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::net::SocketAddr;
 use std::ops::AddAssign;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use spraynet_transport::Counters;
 use spraynet_transport::units::Rate;
+use spraynet_transport::{Counters, Hosts};
 
 use crate::{Interface, Io};
 
@@ -27,6 +28,10 @@ pub struct Description {
     pub transport: Option<spraynet_transport::Settings>,
     /// Bytes on the wire in each data packet besides payload. 0 for TCP.
     pub data_overhead: u32,
+    /// What the core is told of the hosts. `None` for TCP.
+    pub hosts: Option<Hosts>,
+    /// The file that it records to.
+    pub recording: Option<PathBuf>,
 }
 
 impl fmt::Display for Description {
@@ -34,7 +39,8 @@ impl fmt::Display for Description {
         write!(f, "{} on {} ({})", self.mode, self.interface.name, self.local)?;
         let Some(transport) = &self.transport else { return Ok(()) };
         transport.policy_names().try_for_each(|(key, name)| write!(f, ", {key} {name}"))?;
-        write!(f, ", {} paths, mtu {}", transport.paths, transport.payload())
+        write!(f, ", {} paths, mtu {}", transport.paths, transport.payload())?;
+        self.recording.iter().try_for_each(|path| write!(f, ", recording to {}", path.display()))
     }
 }
 
@@ -65,6 +71,8 @@ pub struct Statistics {
     pub slow_path: u64,
     /// Connections that hold memory now, unfinished handshakes included.
     pub connections: u64,
+    /// Time without work, whether it spun or slept.
+    pub idle_nanos: u64,
 }
 
 impl Statistics {
@@ -88,5 +96,6 @@ impl AddAssign for Statistics {
         self.dropped += other.dropped;
         self.slow_path += other.slow_path;
         self.connections += other.connections;
+        self.idle_nanos += other.idle_nanos;
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use spraynet_transport::{Choice, Network, Registry};
 
+use crate::recording::Owner;
 use crate::setup::Plan;
 use crate::{Engine, Error, Faults, Io, Settings};
 
@@ -89,6 +90,13 @@ impl<'a> Builder<'a> {
     #[doc(hidden)]
     pub fn network(mut self, network: Network) -> Self {
         self.0.network = Some(network);
+        self
+    }
+
+    /// Says whose engines these are, for `datapath.record`.
+    #[doc(hidden)]
+    pub fn owner(mut self, owner: Owner) -> Self {
+        self.0.owner = owner;
         self
     }
 

@@ -4,8 +4,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use spraynet_transport::{PathHistory, PathStats, Published};
+use spraynet_transport::{PathHistory, PathStats, Published, TraceLimits};
 
+use crate::clock::monotonic_nanos;
 use crate::driver::{LinkId, Order, Promise};
 use crate::runner::Runner;
 use crate::{Address, Error, Request};
@@ -85,7 +86,16 @@ impl Connection {
     /// Keeps statistics for each path from the next send on.
     #[doc(hidden)]
     pub fn watch(&self) {
-        self.runner.submit(Order::Watch { link: self.link });
+        self.runner.submit(Order::Watch { link: self.link, trace: None });
+    }
+
+    /// Traces it from the next send on. The trace's clock now shows `elapsed`.
+    #[doc(hidden)]
+    pub fn trace(&self, name: String, elapsed: Duration, limits: TraceLimits) {
+        let origin =
+            crate::spray::instant(monotonic_nanos().wrapping_sub(elapsed.as_nanos() as u64));
+        let trace = Some(Box::new((name, origin, limits)));
+        self.runner.submit(Order::Watch { link: self.link, trace });
     }
 
     /// What a watched connection has sent, by path.

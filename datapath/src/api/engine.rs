@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use spraynet_transport::Registry;
+use spraynet_transport::{Registry, Trace};
 
 use crate::driver::{Backlog, Order, lock};
 use crate::runner::Runner;
@@ -93,6 +93,12 @@ impl Engine {
     #[doc(hidden)]
     pub fn description(&self) -> &Description {
         &self.description
+    }
+
+    /// Those of its connections that were traced, past and present.
+    #[doc(hidden)]
+    pub fn traces(&self) -> Vec<Trace> {
+        self.runner.with_driver(|driver| driver.traces()).unwrap_or_default()
     }
 
     /// What it has done so far.

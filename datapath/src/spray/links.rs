@@ -9,7 +9,7 @@ use spraynet_transport::{Error as Cause, Event};
 
 use super::staging::Staging;
 use super::{Core, now};
-use crate::driver::{LinkId, Order, Promise, Transfer};
+use crate::driver::{LinkId, Order, Promise, Tracing, Transfer};
 use crate::{Address, Error};
 
 const ETHERNET_HEADER: usize = 14;
@@ -28,6 +28,8 @@ pub(super) struct Link {
     /// Why a send failed after that.
     undelivered: Option<Error>,
     watched: bool,
+    /// Until the send that begins it.
+    trace: Option<Box<Tracing>>,
     pub(super) staging: Staging,
 }
 
@@ -42,6 +44,7 @@ impl Link {
             closed: None,
             undelivered: None,
             watched: false,
+            trace: None,
             staging: Staging::default(),
         }
     }
@@ -76,7 +79,7 @@ impl Core {
             Order::Connect { link, to, opened } => self.connect(now, link, to, opened),
             Order::Send { link, .. }
             | Order::Receive { link, .. }
-            | Order::Watch { link }
+            | Order::Watch { link, .. }
             | Order::Abort { link }
             | Order::Close { link, .. } => self.apply_to(now, self.ids[&link], order),
         }
@@ -95,7 +98,9 @@ impl Core {
     fn apply_to(&mut self, now: Instant, id: ConnectionId, order: Order) {
         let link = self.links.get_mut(&id).expect("`ids` leads to a link");
         match (order, &mut link.opening) {
-            (Order::Watch { .. }, _) => link.watched = true,
+            (Order::Watch { trace, .. }, _) => {
+                (link.watched, link.trace) = (true, trace.or(link.trace.take()));
+            }
             (Order::Abort { .. }, _) => {
                 let error = link.error(Cause::Closed);
                 self.break_off(id, error);
@@ -119,6 +124,9 @@ impl Core {
                 }
                 if link.watched {
                     self.endpoint.watch(id);
+                    if let Some((name, origin, limits)) = link.trace.take().map(|it| *it) {
+                        self.endpoint.trace(id, name, origin, limits);
+                    }
                 }
             }
             (Order::Receive { transfer, .. }, _) => {

@@ -24,12 +24,13 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 use spraynet_transport::packet::{ConnectionId, Packet};
 use spraynet_transport::units::Instant;
-use spraynet_transport::{Endpoint, PathStats, Profile, Published, Rng};
+use spraynet_transport::{PathStats, Profile, Published, Trace};
 
 use crate::Statistics;
 use crate::clock::monotonic_nanos;
 use crate::driver::{Backlog, Driver, LinkId, Order, Transfer, Turn};
 use crate::io::PacketIo;
+use crate::recording::Recorder;
 
 /// Timers wait until all arrivals are read, or a late host would take its own delay for loss. But
 /// a flood must not hold them back for ever.
@@ -43,11 +44,13 @@ pub(crate) struct Spray {
     outgoing: Outgoing,
     replies: Replies,
     turns_without_timers: u32,
+    /// When the last turn began, if it found no work and none has come since.
+    idle_since: Option<u64>,
 }
 
 /// All but the device, which lends it packets.
 struct Core {
-    endpoint: Endpoint<SocketAddr>,
+    endpoint: Recorder,
     profile: Arc<Profile>,
     local: SocketAddr,
     /// Bytes that the layers below add to each packet.
@@ -65,24 +68,24 @@ struct Core {
     line: Option<Line>,
 }
 
-fn instant(nanos: u64) -> Instant {
+pub(crate) fn instant(nanos: u64) -> Instant {
     Instant::from_picos(nanos.wrapping_mul(1000))
 }
 
-fn now() -> Instant {
+pub(crate) fn now() -> Instant {
     instant(monotonic_nanos())
 }
 
 impl Spray {
     pub(crate) fn new(
         io: Box<dyn PacketIo>,
+        endpoint: Recorder,
         profile: Arc<Profile>,
         local: SocketAddr,
         overhead: u32,
-        rng: Rng,
     ) -> Self {
         let core = Core {
-            endpoint: Endpoint::new(rng).receiving_on(local.port()),
+            endpoint,
             profile,
             local,
             overhead,
@@ -102,6 +105,7 @@ impl Spray {
             outgoing: Outgoing::new(),
             replies: Replies::default(),
             turns_without_timers: 0,
+            idle_since: None,
         }
     }
 
@@ -111,11 +115,16 @@ impl Spray {
         self.core.line = wire.map(|wire| Line::new(wire, packet));
         self
     }
+
+    fn end_idleness(&mut self, now: u64) {
+        self.core.statistics.idle_nanos += self.idle_since.take().map_or(0, |since| now - since);
+    }
 }
 
 impl Driver for Spray {
     fn apply(&mut self, order: Order) {
         let now = monotonic_nanos();
+        self.end_idleness(now);
         if !matches!(order, Order::Receive { .. }) {
             self.replies.on_call(now);
         }
@@ -130,12 +139,14 @@ impl Driver for Spray {
             self.core.take_events();
         }
         self.io.flush();
+        self.core.endpoint.flush();
         std::mem::take(&mut self.core.turn)
     }
 
     fn turn(&mut self) -> Turn {
         // Whatever arrived before this time is read below, however long the thread is held up.
         let began = monotonic_nanos();
+        self.end_idleness(began);
         self.replies.on_call(began);
         let receives = self.core.receives.len();
         let has_more = self.core.receive(&mut *self.io, began);
@@ -149,7 +160,9 @@ impl Driver for Spray {
         self.core.turn.worked |= has_more;
         self.core.take_events();
         if self.core.receives.len() >= receives {
-            return self.push();
+            let turn = self.push();
+            self.idle_since = (!turn.worked).then_some(began);
+            return turn;
         }
         self.replies.on_message(began, self.core.turn.bytes);
         let bursts = self.core.statistics.sent_bursts;
@@ -194,8 +207,14 @@ impl Driver for Spray {
             dropped: io.dropped,
             slow_path: io.slow_path,
             connections: self.core.endpoint.connections() as u64,
+            idle_nanos: self.core.statistics.idle_nanos
+                + self.idle_since.map_or(0, |since| monotonic_nanos() - since),
             ..self.core.statistics
         }
+    }
+
+    fn traces(&mut self) -> Vec<Trace> {
+        self.core.endpoint.traces().to_vec()
     }
 
     fn reading(&mut self, link: LinkId) -> Option<(Vec<PathStats>, Published)> {

@@ -149,7 +149,7 @@ impl Driver for Tcp {
             Order::Connect { link, to, opened } => self.connect(link, to, opened),
             Order::Send { link, .. }
             | Order::Receive { link, .. }
-            | Order::Watch { link }
+            | Order::Watch { link, .. }
             | Order::Abort { link }
             | Order::Close { link, .. } => {
                 let stream = self.streams.get_mut(&link).expect("a stream lives until its close");

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Assignment, Key, Node, Problem, Source};
+use super::{Assignment, Key, Node, Problem, Source, Value};
 
 /// The tables that describe an endpoint.
 pub const TABLES: [&str; 2] = ["transport", "datapath"];
@@ -17,6 +17,7 @@ struct TopLevel {
     seed: IgnoredAny,
     fabric: IgnoredAny,
     host: IgnoredAny,
+    cpu: IgnoredAny,
     workload: IgnoredAny,
     transport: IgnoredAny,
     datapath: IgnoredAny,
@@ -54,7 +55,18 @@ pub fn load(
         }
     }
     assignments.iter().try_for_each(|assignment| assignment.apply(&mut tree))?;
+    anchor_recordings(&mut tree);
     Ok(tree)
+}
+
+/// Makes `datapath.record.dir` absolute. Like any path, it starts from where it was written.
+pub fn anchor_recordings(tree: &mut Node) {
+    let dir = ["datapath", "record", "dir"].into_iter().try_fold(tree, Node::child_mut);
+    if let Some(Node { value: Value::Text(dir), place }) = dir
+        && let Ok(path) = std::path::absolute(place.resolve(Path::new(dir)))
+    {
+        *dir = path.to_string_lossy().into_owned();
+    }
 }
 
 /// Whether `key` is in one of the two tables.

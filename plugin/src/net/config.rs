@@ -11,11 +11,12 @@ use spraynet_transport::{Rng, Settings};
 use crate::failure::Failure;
 use crate::log;
 
-const OVERRIDES: [(&str, &str); 4] = [
+const OVERRIDES: [(&str, &str); 5] = [
     ("SPRAYNET_LB", "transport.lb"),
     ("SPRAYNET_CC", "transport.cc"),
     ("SPRAYNET_IO", "datapath.io"),
     ("SPRAYNET_IFNAME", "datapath.interfaces"),
+    ("SPRAYNET_RECORD_DIR", "datapath.record.dir"),
 ];
 const FAULTS: &str = "SPRAYNET_TEST_FAULTS";
 

@@ -5,13 +5,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use spraynet_datapath::recording::Owner;
 use spraynet_datapath::{Engine, Interface, Io, Settings};
 use spraynet_transport::Registry;
 
 use super::config::Config;
 use crate::failure::Failure;
 use crate::process::lasting;
-use crate::stats::{Meter, Stats};
+use crate::stats::{Identity, Meter, Stats};
 use crate::{lock, log};
 
 /// What NCCL assumes of an interface that reports no speed.
@@ -152,6 +153,7 @@ impl Device {
         let builder = Engine::builder(registry)
             .transport(&config.transport)
             .datapath(datapath)
+            .owner(Owner { rank: Identity::own().rank, warn: Arc::new(log::warn) })
             .interface(&format!("={}", self.interface));
         let builder = config.faults.iter().fold(builder, |it, faults| it.faults(faults.clone()));
         Ok(builder.open_all().map_err(|error| config.blame(error))?.concat())

@@ -14,7 +14,7 @@ const LAUNCHERS: [(&str, &[&str]); 5] = [
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Identity {
-    pub(super) rank: Option<u32>,
+    pub(crate) rank: Option<u32>,
     pub(super) pid: u32,
     pub(super) host: String,
 }

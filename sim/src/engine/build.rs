@@ -8,7 +8,7 @@ use spraynet_transport::{Endpoint, Rng};
 use crate::Scenario;
 use crate::fault::{Rerouting, timelines};
 use crate::frame::Address;
-use crate::host::{Core, Host, Nic, World};
+use crate::host::{Host, Nic, World};
 use crate::switch::{Forwarding, OutputPort, Pipeline, Switch};
 use crate::topology::{NodeId, Port, Routes};
 use crate::wire::Wire;
@@ -35,6 +35,7 @@ pub(super) fn world(scenario: &Scenario) -> World {
         topology: scenario.fabric.topology().clone(),
         network: scenario.fabric.network(),
         server: scenario.server.clone(),
+        cpu: scenario.fabric.cpu.map(|cpu| (cpu, generator(scenario, Stream::Jitter, 0, 0))),
         jobs: scenario.jobs.clone(),
         least_latency: scenario.fabric.least_latency(),
         connection_ids: (0..scenario.jobs.len()).map(ids).collect(),
@@ -73,14 +74,7 @@ pub(super) fn nodes(scenario: &Scenario, routes: &Routes) -> (Vec<Host>, Vec<Swi
         )
     };
     let nics = |server| (0..topology.nics()).map(move |nic| topology.nic_node(server, nic));
-    let core =
-        |node| Some(Core::new(scenario.fabric.cpu?, generator(scenario, Stream::Jitter, node, 0)));
-    let host = |server| {
-        let mut host = Host::new(nics(server).map(nic));
-        host.cores = nics(server).filter_map(core).collect();
-        host
-    };
-    let hosts = (0..topology.servers()).map(host).collect();
+    let hosts = (0..topology.servers()).map(|server| Host::new(nics(server).map(nic))).collect();
 
     let mut leaves = vec![None; topology.nodes() as usize];
     (0..topology.leaves()).for_each(|leaf| leaves[topology.leaf_node(leaf) as usize] = Some(leaf));

@@ -13,6 +13,7 @@ use super::{Host, Journal, Turn, World};
 use crate::engine::Post;
 use crate::frame::Frame;
 use crate::parcel::Parcel;
+use crate::topology::NodeId;
 use crate::{JobId, NEVER, Time};
 
 /// As on a real host, timers wait until all arrivals are read, but not for ever.
@@ -58,7 +59,7 @@ struct Unread {
 }
 
 /// The core of one NIC.
-pub(crate) struct Core {
+pub(super) struct Core {
     cpu: Cpu,
     rng: Rng,
     unread: VecDeque<Unread>,
@@ -71,9 +72,23 @@ pub(crate) struct Core {
 }
 
 impl Core {
-    pub(crate) fn new(cpu: Cpu, rng: Rng) -> Self {
-        let (unread, reading, free_at, has_just_read, reads_without_timers) = Default::default();
-        Self { cpu, rng, unread, reading, free_at, has_just_read, reads_without_timers }
+    pub(super) fn all_of(host: NodeId, world: &World) -> Vec<Self> {
+        let core = |nic| {
+            let (cpu, root) = world.cpu.as_ref()?;
+            let rng = root.derive(world.topology.nic_node(host, nic).into());
+            let (unread, reading, free_at, has_just_read, reads_without_timers) =
+                Default::default();
+            Some(Self {
+                cpu: *cpu,
+                rng,
+                unread,
+                reading,
+                free_at,
+                has_just_read,
+                reads_without_timers,
+            })
+        };
+        (0..world.topology.nics()).filter_map(core).collect()
     }
 
     fn admit(&mut self, frame: &Frame, Parcel { from, packet }: &Parcel) {
@@ -126,16 +141,18 @@ impl Host {
         post: &mut Post,
         journal: &mut Journal,
     ) -> Time {
-        let Self { nics, software, cores } = self;
+        let Self { nics, software } = self;
+        let ranks = software.ranks.as_mut().expect("a host without ranks never has a turn");
+        let mut cores = std::mem::take(&mut ranks.cores);
         let mut arrivals = arrivals.iter().peekable();
         let mut now = round.start;
-        loop {
+        let wake = loop {
             let wakes =
                 nics.iter().zip(&*cores).map(|(nic, it)| it.next_time(now, nic.next_time(now)));
             let wake = wakes.fold(software.notice_at, Time::min);
             now = arrivals.peek().map_or(wake, |frame| frame.at.min(wake));
             if now >= round.end {
-                return wake;
+                break wake;
             }
             if let Some(frame) = arrivals.next_if(|frame| frame.at == now) {
                 let (nic, parcel) = (usize::from(frame.ingress), &post.parcels[frame.parcel]);
@@ -176,6 +193,8 @@ impl Host {
                     None => core.read(now, world),
                 }
             }
-        }
+        };
+        software.ranks.as_mut().expect("it had them above").cores = cores;
+        wake
     }
 }

@@ -9,13 +9,15 @@ use spraynet_transport::{Network, Rng};
 
 use crate::server::{Server, Slot};
 use crate::topology::{NodeId, Topology};
-use crate::{Flow, Job, JobId, Time};
+use crate::{Cpu, Flow, Job, JobId, Time};
 
 /// What all hosts know. It never changes.
 pub(crate) struct World {
     pub(crate) topology: Arc<Topology>,
     pub(crate) network: Network,
     pub(crate) server: Option<Arc<Server>>,
+    /// With the root of the hosts' jitter. `None` if packets cost them no time.
+    pub(crate) cpu: Option<(Cpu, Rng)>,
     pub(crate) jobs: Vec<Job>,
     /// No round is longer, so a notice to another host may take this long.
     pub(crate) least_latency: Duration,

@@ -11,7 +11,6 @@ mod ranks;
 use std::ops::Range;
 use std::slice;
 
-pub(crate) use cpu::Core;
 pub use cpu::{Cost, Cpu};
 use inside::Inside;
 pub(crate) use journal::{Journal, Notice, World};
@@ -39,8 +38,6 @@ impl<F: FnMut((JobId, Rank, usize), Rank, &[PathStats], &Published)> PathReader 
 pub(crate) struct Host {
     pub(crate) nics: SmallVec<[Nic; 1]>,
     software: Software,
-    /// By NIC. Empty if packets cost no time.
-    pub(crate) cores: Box<[Core]>,
 }
 
 /// All but the NICs, so that the two can be borrowed apart.
@@ -52,8 +49,7 @@ struct Software {
 
 impl Host {
     pub(crate) fn new(nics: impl Iterator<Item = Nic>) -> Self {
-        let software = Software { notice_at: NEVER, ranks: None };
-        Self { nics: nics.collect(), software, cores: Box::default() }
+        Self { nics: nics.collect(), software: Software { notice_at: NEVER, ranks: None } }
     }
 
     /// Gives it one more rank, which watches its first `watched` connections. Ranks come by job and
@@ -121,10 +117,10 @@ impl Host {
         post: &mut Post,
         journal: &mut Journal,
     ) -> Time {
-        if !self.cores.is_empty() {
+        if world.cpu.is_some() {
             return self.run_on_cores(arrivals, round, world, post, journal);
         }
-        let Self { nics, software, .. } = self;
+        let Self { nics, software } = self;
         match &mut nics[..] {
             // A copy of its own, in which the loops over the NICs fold away.
             [only] => software.run(slice::from_mut(only), arrivals, round, world, post, journal),

@@ -12,6 +12,7 @@ use spraynet_transport::units::{Duration, Instant};
 use spraynet_transport::{Endpoint, Error, PathStats};
 
 use super::Nic;
+use super::cpu::Core;
 use super::inside::{Inside, Piece};
 use super::journal::{Journal, Notice, Subject, Token, World};
 use super::local::{End, Local};
@@ -81,6 +82,8 @@ pub(super) struct Ranks {
     inside: Option<Box<Inside>>,
     notices: BTreeMap<(Time, NodeId, u64), Subject>,
     notices_sent: u64,
+    /// By NIC, if packets cost time.
+    pub(super) cores: Vec<Core>,
 }
 
 impl Ranks {
@@ -91,7 +94,18 @@ impl Ranks {
         let inside = world.server.clone().map(|server| Box::new(Inside::new(server)));
         let (channels, sends, failed, notices) = Default::default();
         let (processes, local) = (Vec::with_capacity(1), Local::new(rate));
-        Self { host, processes, channels, sends, failed, local, inside, notices, notices_sent: 0 }
+        Self {
+            host,
+            processes,
+            channels,
+            sends,
+            failed,
+            local,
+            inside,
+            notices,
+            notices_sent: 0,
+            cores: Core::all_of(host, world),
+        }
     }
 
     pub(super) fn inside(&self) -> Option<&Inside> {
