@@ -34,7 +34,7 @@ pub use fault::{
 pub use host::{Cost, Cpu};
 pub use ideal::IdealTimes;
 pub use job::{Job, JobId};
-pub use outcome::{Ending, Flow, JobTotals, LinkTotals, Outcome, Watched, link_index};
+pub use outcome::{Ending, Flow, JobTotals, LinkTotals, Outcome, RankTimes, Watched, link_index};
 pub use scenario::{Scenario, SetupError};
 pub use series::Series;
 pub use switch::{Routing, RoutingKind};

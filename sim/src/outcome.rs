@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use spraynet_traces::Rank;
+use spraynet_traces::{Rank, Runner};
 use spraynet_transport::units::Duration;
 use spraynet_transport::{Counters, PathHistory, PathStats, Trace};
 
@@ -87,6 +87,25 @@ pub struct Watched {
     pub history: PathHistory,
 }
 
+/// What one rank's calls of a repeated collective took.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub struct RankTimes {
+    /// Whose rank this is.
+    pub job: JobId,
+    /// The caller.
+    pub rank: Rank,
+    /// Of the calls that it has finished, in order.
+    pub times: Vec<Duration>,
+}
+
+impl RankTimes {
+    /// `None` if `runner` has timed nothing.
+    pub fn of(job: JobId, rank: Rank, runner: &Runner) -> Option<Self> {
+        let times = runner.call_times();
+        (!times.is_empty()).then(|| Self { job, rank, times: times.to_vec() })
+    }
+}
+
 /// What was counted of one job's packets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct JobTotals {
@@ -129,6 +148,8 @@ pub struct Outcome {
     pub watched: Vec<Watched>,
     /// Of the jobs' traced connections.
     pub traces: Vec<Trace>,
+    /// In any order.
+    pub call_times: Vec<RankTimes>,
 }
 
 /// The index in [`Outcome::links`] of the way out through `port`.

@@ -196,6 +196,8 @@ impl Marks {
     pub const LAST_HOP: Self = Self(4);
     /// Not the fabric, but a go-back-N receiver threw it away for coming out of order.
     pub const DISCARDED: Self = Self(8);
+    /// With `DISCARDED`: it came before its receive, and the receive queue was full.
+    pub const NOT_READY: Self = Self(16);
 
     /// Whether any of `marks` is set.
     #[inline]

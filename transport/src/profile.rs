@@ -15,6 +15,8 @@ const MAX_PATHS: u32 = 16_384;
 const DEFAULT_ACK_EVERY: u32 = 4;
 /// As in UCCL over AF_XDP.
 const DEFAULT_DUPLICATE_ACKS: u32 = 10;
+/// As in UCX.
+pub(crate) const DEFAULT_RNR_DELAY: Duration = Duration::from_millis(1);
 /// A default burst takes no longer than this on the host's link, or spraying would be too coarse.
 const MAX_BURST_TIME: Duration = Duration::from_micros(200);
 const MAX_STAGING: Bytes = Bytes(1 << 30);
@@ -114,6 +116,7 @@ impl Profile {
         }
         let duplicate_acks = settings.duplicate_acks.unwrap_or(DEFAULT_DUPLICATE_ACKS);
         check("duplicate_acks", duplicate_acks, 1..=MAX_SPAN as u32)?;
+        let rnr_delay = rnr_delay(settings, peer_timeout)?;
         let choice = |policy: &Configured| Choice {
             name: policy.definition.description.name.to_owned(),
             parameters: policy.parameters.clone(),
@@ -130,6 +133,7 @@ impl Profile {
                 min_rto: Some(min_rto),
                 staging: Some(staging),
                 peer_timeout: Some(peer_timeout),
+                rnr_delay,
                 ..settings.clone()
             },
             network,
@@ -203,6 +207,28 @@ impl Profile {
             policies: policies.map(|policy| policy.map_or(0, fingerprint)),
             window: self.network.hosts.receive_bytes.map_or(0, |all| Intake::default().window(all)),
             ..Terms::default()
+        }
+    }
+}
+
+/// `None` if receivers are always ready.
+fn rnr_delay(
+    settings: &Settings,
+    peer_timeout: Duration,
+) -> Result<Option<Duration>, SettingsError> {
+    let idle = |key, cure| {
+        Err(SettingsError::new(key, format!("it has no effect here; remove it, or set {cure}")))
+    };
+    match (settings.receive_queue, settings.rnr_delay) {
+        (None, None) => Ok(None),
+        (None, Some(_)) => idle("rnr_delay", "receive_queue"),
+        _ if settings.recovery != Recovery::GoBackN => {
+            idle("receive_queue", "recovery = \"go-back-n\"")
+        }
+        (Some(_), delay) => {
+            let delay = delay.unwrap_or(DEFAULT_RNR_DELAY.min(peer_timeout / 4));
+            check("rnr_delay", delay, Duration::from_nanos(1)..=peer_timeout / 4)?;
+            Ok(Some(delay))
         }
     }
 }

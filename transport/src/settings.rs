@@ -42,6 +42,10 @@ pub struct Settings {
     pub peer_timeout: Option<Duration>,
     /// How much a connection holds for receives that are not posted yet.
     pub staging: Option<Bytes>,
+    /// Under go-back-N, how many such packets an endpoint holds before it refuses more.
+    pub receive_queue: Option<u32>,
+    /// How long a sender waits after such a refusal.
+    pub rnr_delay: Option<Duration>,
 }
 
 impl Default for Settings {
@@ -61,6 +65,8 @@ impl Default for Settings {
             quarantine: true,
             peer_timeout: None,
             staging: None,
+            receive_queue: None,
+            rnr_delay: None,
         }
     }
 }

@@ -6,6 +6,7 @@ mod emu;
 mod links;
 mod real;
 mod record;
+mod repetitions;
 mod sim;
 mod sizes;
 

@@ -10,7 +10,7 @@ use spraynet_transport::Choice;
 use spraynet_transport::units::Duration;
 
 use super::cost::Stopwatch;
-use super::{Whole, links};
+use super::{Whole, links, repetitions};
 use crate::config::Workload;
 use crate::experiment::Experiment;
 
@@ -122,6 +122,7 @@ impl Recorder {
             record.summary.warnings.truncate(warned);
         }
         complete_jobs(&mut record.summary, outcome);
+        repetitions::add(&mut record, scenario, &outcome.call_times);
         if outcome.ending == Ending::Done {
             let jobs = record.summary.jobs.iter().zip(&scenario.jobs);
             let warnings: Vec<_> =
@@ -145,7 +146,7 @@ fn begin((keys, job): (&Workload, &sim::Job)) -> (Job, Pending) {
         cc: name(&transport.cc),
         credit: name(&transport.credit),
         bus_factor: schedule.bus_factor(),
-        algorithm: schedule.choice().map(|it| it.algorithm.name().to_owned()),
+        algorithm: schedule.algorithm().map(str::to_owned),
         protocol: schedule.choice().map(|it| it.protocol.name().to_owned()),
         channels: schedule.choice().map(|it| it.channels),
         repeats: schedule.repeats(),

@@ -85,47 +85,47 @@ pub(crate) static WORKLOAD: Forms = Forms {
         Form {
             kind: Some("allreduce"),
             summary: "Every rank gets the sum of all buffers.",
-            keys: "size ranks protocol channels algorithm table ring graph",
+            keys: "size ranks repetitions protocol channels algorithm table ring graph",
         },
         Form {
             kind: Some("allgather"),
             summary: "Every rank gets each rank's share of a buffer.",
-            keys: "size ranks protocol channels algorithm table ring graph",
+            keys: "size ranks repetitions protocol channels algorithm table ring graph",
         },
         Form {
             kind: Some("reducescatter"),
             summary: "Every rank gets its share of the sum.",
-            keys: "size ranks protocol channels algorithm table ring graph",
+            keys: "size ranks repetitions protocol channels algorithm table ring graph",
         },
         Form {
             kind: Some("alltoall"),
             summary: "Every rank sends a share of its buffer to each other.",
-            keys: "size ranks protocol channels algorithm table skew",
+            keys: "size ranks repetitions protocol channels algorithm table skew",
         },
         Form {
             kind: Some("broadcast"),
             summary: "Every rank gets the root's buffer.",
-            keys: "size ranks protocol channels algorithm table ring graph root",
+            keys: "size ranks repetitions protocol channels algorithm table ring graph root",
         },
         Form {
             kind: Some("reduce"),
             summary: "The root gets the sum of all buffers.",
-            keys: "size ranks protocol channels algorithm table ring graph root",
+            keys: "size ranks repetitions protocol channels algorithm table ring graph root",
         },
         Form {
             kind: Some("gather"),
             summary: "The root gets each rank's share of a buffer.",
-            keys: "size ranks protocol channels algorithm table root",
+            keys: "size ranks repetitions protocol channels algorithm table root",
         },
         Form {
             kind: Some("scatter"),
             summary: "Every rank gets its share of the root's buffer.",
-            keys: "size ranks protocol channels algorithm table root",
+            keys: "size ranks repetitions protocol channels algorithm table root",
         },
         Form {
             kind: Some("sendrecv"),
             summary: "Every rank sends its buffer to the next.",
-            keys: "size ranks protocol channels algorithm table",
+            keys: "size ranks repetitions protocol channels algorithm table",
         },
         Form {
             kind: Some("stream"),

@@ -28,6 +28,7 @@ pub(crate) struct Workload {
     pub(crate) placement: Option<Placement>,
     pub(crate) protocol: Option<Protocol>,
     pub(crate) channels: Option<u32>,
+    pub(crate) repetitions: Option<u32>,
     pub(crate) root: Option<u32>,
     pub(crate) skew: Option<f64>,
     pub(crate) window: Option<u32>,

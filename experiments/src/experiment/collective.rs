@@ -43,12 +43,16 @@ impl Draft<'_> {
         (request.algorithm, request.protocol, request.channels) =
             (job.algorithm, job.protocol, job.channels);
         self.check_algorithm(&layout)?;
-        if let Some(schedule) = self.follow_table(&mut request, &layout)? {
-            return Ok(schedule);
-        }
-        let communicator = Communicator::world(&layout, self.job.ring.as_deref());
-        let collective = communicator.and_then(|communicator| communicator.plan(&request));
-        Ok(collective.map_err(|error| self.refuse(&error))?.schedule())
+        let call = match self.follow_table(&mut request, &layout)? {
+            Some(schedule) => Ok(schedule),
+            None => Communicator::world(&layout, self.job.ring.as_deref())
+                .and_then(|communicator| Ok(communicator.plan(&request)?.schedule())),
+        };
+        let all = match self.job.repetitions {
+            Some(count) => call.and_then(|call| call.repeated(count)),
+            None => call,
+        };
+        all.map_err(|error| self.refuse(&error))
     }
 
     pub(super) fn stream(&mut self, room: u32) -> Result<Schedule, Problem> {

@@ -14,10 +14,16 @@ impl Draft<'_> {
     /// No error, so that a sweep can compare kinds of recovery.
     pub(super) fn drop_idle_transport_keys(&mut self) -> Result<(), Problem> {
         let settings = self.job.transport.as_mut().unwrap_or(&mut self.config.transport);
-        if settings.recovery != Recovery::DuplicateAcks && settings.duplicate_acks.take().is_some()
-        {
-            let cause = "`duplicate_acks` has no effect: it belongs to another `recovery`";
-            self.warnings.push(self.tree.blame("transport.duplicate_acks", Problem::new(cause)));
+        for (key, recovery, value) in [
+            ("duplicate_acks", Recovery::DuplicateAcks, &mut settings.duplicate_acks),
+            ("receive_queue", Recovery::GoBackN, &mut settings.receive_queue),
+        ] {
+            if settings.recovery != recovery && value.take().is_some() {
+                settings.rnr_delay.take_if(|_| recovery == Recovery::GoBackN);
+                let cause = format!("`{key}` has no effect: it belongs to another `recovery`");
+                self.warnings
+                    .push(self.tree.blame(&format!("transport.{key}"), Problem::new(cause)));
+            }
         }
         Ok(())
     }

@@ -56,10 +56,9 @@ impl Draft<'_> {
                         // A file has its own protocol, channels, root and even shares.
                         && *request == (Request { seed: request.seed, ..Request::new(request.kind, size) })
                     {
-                        return file
-                            .schedule(layout, size)
-                            .map(Some)
-                            .map_err(|it| self.refuse(&it));
+                        let schedule =
+                            file.schedule(layout, size).map_err(|it| self.refuse(&it))?;
+                        return Ok(Some(schedule.named(&pick.to_string())));
                     }
                 }
                 Pick::BuiltIn(setting) if setting.is_ours() => {

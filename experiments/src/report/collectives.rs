@@ -1,14 +1,16 @@
-//! The table of nccl-tests, for runs with several sizes, and the table of training steps.
+//! The table of nccl-tests, for runs with several sizes, and those of repeated collectives
+//! and of training steps.
 
-use spraynet_files::results::{Job, Summary};
+use spraynet_files::results::{CallTimes, Job, Summary};
 
 use super::Digest;
 use super::cases::{Role, policy_label, scenarios, settings};
 use super::comparison::{Column, Comparison, Kind, Row};
 use super::draw::Pen;
-use super::text::{Unit, three_digits};
+use super::text::{Unit, count, three_digits};
 
 const MISSING: &str = "-";
+const MOST_HISTOGRAMS: usize = 16;
 
 /// The runs that differ only in their seed.
 type Case<'a> = Vec<&'a Digest>;
@@ -33,7 +35,7 @@ impl Line<'_> {
 
 pub(super) fn sections(runs: &[Digest]) -> Vec<Section> {
     let cases = scenarios(runs).concat();
-    sizes(&cases).into_iter().chain(steps(&cases)).collect()
+    sizes(&cases).into_iter().chain(repetitions(&cases)).chain(steps(&cases)).collect()
 }
 
 /// Whether `job` is one of several sizes of a job of `run`.
@@ -62,6 +64,44 @@ fn sizes(cases: &[Case]) -> Option<Section> {
     let terms = "Each size ran on an idle fabric. As in nccl-tests, algbw is size over time, and \
                  busbw is what that asks of each rank's link.";
     Some(("Sizes", terms, table(cases, &lines, columns)?))
+}
+
+fn repetitions(cases: &[Case]) -> Option<Section> {
+    let lines = lines(cases, |_, job| job.call_times.is_some());
+    let time = |name, value| numbers(&lines, name, "µs", value, |micros| format!("{micros:.2}"));
+    let sizes = lines.iter().map(|line| line.seeds[0].size_bytes.unwrap_or(0).to_string());
+    let size =
+        Column { name: "size".into(), unit: "B", cells: sizes.collect(), kind: Kind::Number };
+    let columns = [
+        lines.iter().any(|line| is_one_of_sizes(line.run, line.seeds[0])).then_some(size),
+        time("t_min", |job| Some(job.call_times.as_ref()?.t_min_us)),
+        time("t_max", |job| Some(job.call_times.as_ref()?.t_max_us)),
+        time("t_avg", |job| Some(job.call_times.as_ref()?.t_avg_us)),
+        time("median call", |job| Some(job.call_times.as_ref()?.median_us)),
+        time("longest call", |job| Some(job.call_times.as_ref()?.longest_us)),
+    ];
+    let mut table = table(cases, &lines, columns)?;
+    for (row, line) in lines.iter().enumerate().filter(|_| lines.len() <= MOST_HISTOGRAMS) {
+        let labels = table.columns.iter().filter(|it| it.kind == Kind::Label || it.unit == "B");
+        let name: String = labels.map(|it| format!(", {}", it.cells[row])).collect();
+        let times = line.seeds.iter().filter_map(|job| job.call_times.as_ref());
+        table.notes.push(format!("Calls{name}: {}", histogram(times)));
+    }
+    let terms = "As in the Intel MPI Benchmarks, each rank averages its calls, and t_min, t_max and \
+                 t_avg are over the ranks. Below, single calls are counted by their rounded time.";
+    Some(("Repetitions", terms, table))
+}
+
+/// Such as `2,510 of 20 µs, 50 of 1 s`.
+fn histogram<'a>(seeds: impl Iterator<Item = &'a CallTimes>) -> String {
+    let mut bins: Vec<_> = seeds.flat_map(|times| &times.histogram).collect();
+    bins.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let bin = |same: &[&(f64, u64)]| {
+        let (micros, calls) = (same[0].0, same.iter().fold(0, |sum, it| it.1.saturating_add(sum)));
+        let unit = Unit::for_micros(micros * 5.0);
+        format!("{} of {} {}", count(calls), micros / unit.size, unit.name)
+    };
+    bins.chunk_by(|a, b| a.0 == b.0).map(bin).collect::<Vec<_>>().join(", ")
 }
 
 fn steps(cases: &[Case]) -> Option<Section> {

@@ -28,6 +28,8 @@ impl Record {
             (connection.series, connection.published) = Default::default();
         }
         next.series = joined(&self.series, &next.series, offset, next.summary.elapsed());
+        next.calls.iter_mut().for_each(|call| call.job += self.summary.jobs.len());
+        next.calls.splice(..0, self.calls.drain(..));
         next.summary.follow(std::mem::take(&mut self.summary));
         next.slowdowns.clear();
         *self = next;

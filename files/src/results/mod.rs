@@ -12,6 +12,7 @@ mod folder;
 mod quantiles;
 mod read;
 mod record;
+mod repetitions;
 mod run_files;
 mod slowdowns;
 mod stats;
@@ -28,6 +29,7 @@ pub use folder::{FORMAT_VERSION, FolderError, ResultFolder, claim_new_folder};
 pub use quantiles::CurvePoint;
 pub use read::{StoredFolder, StoredRun};
 pub use record::{Flow, HostLink, Link, LinkSeries, Record, Series};
+pub use repetitions::{Call, CallTimes};
 pub use slowdowns::SizeClass;
 pub use stats::StatsFolder;
 pub use summary::{

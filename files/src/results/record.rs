@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use spraynet_transport::units::{Duration, Rate};
 
-use super::{Connection, Distribution, SizeClass, Summary};
+use super::{Call, Connection, Distribution, SizeClass, Summary};
 
 /// Everything about one run.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +20,8 @@ pub struct Record {
     pub distribution: Distribution,
     /// Of each job, but for background jobs. Set by [`FlowTally::finish`](super::FlowTally::finish).
     pub slowdowns: Vec<SizeClass>,
+    /// Those of repeated collectives.
+    pub calls: Vec<Call>,
     /// One per link and direction.
     pub links: Vec<Link>,
     /// The watched connections.

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::folder::{pretty, write};
-use super::{FolderError, Record, tables};
+use super::{FolderError, Record, repetitions, tables};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const SUMMARY: &str = "summary.json";
@@ -19,6 +19,7 @@ pub(super) const LINK_QUEUES: &str = "link_queues.csv";
 pub(super) const PATHS: &str = "paths.csv";
 pub(super) const PATH_SERIES: &str = "path_series.csv";
 pub(super) const PUBLISHED: &str = "published.csv";
+pub(super) const REPETITIONS: &str = "repetitions.csv";
 
 type Table = (&'static str, fn(&Record) -> Vec<u8>);
 
@@ -48,7 +49,7 @@ pub(super) struct Contents {
 }
 
 pub(super) fn names() -> Vec<&'static str> {
-    TABLES.iter().map(|&(name, _)| name).chain([CONFIG, SUMMARY]).collect()
+    TABLES.iter().map(|&(name, _)| name).chain([REPETITIONS, CONFIG, SUMMARY]).collect()
 }
 
 /// `summary.json` comes last, so a run that has one has all its tables.
@@ -60,7 +61,8 @@ pub(super) fn write_all(folder: &Path, record: &Record) -> Result<(), FolderErro
         rows: BTreeMap::new(),
     };
     let count = if record.summary.process.is_some() { CONNECTION_TABLES } else { TABLES.len() };
-    for &(name, table) in &TABLES[..count] {
+    let calls = (!record.calls.is_empty()).then_some::<Table>((REPETITIONS, repetitions::table));
+    for &(name, table) in TABLES[..count].iter().chain(&calls) {
         let text = table(record);
         contents.rows.insert(name.to_owned(), tables::rows(&text));
         write(folder, name, &text)?;

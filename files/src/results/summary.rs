@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use spraynet_transport::Choice;
 use spraynet_transport::units::Duration;
 
-use super::{Fault, HostLink};
+use super::{CallTimes, Fault, HostLink};
 
 /// Among the swept keys: the name of a run's `[[case]]`.
 pub const CASE: &str = "case";
@@ -207,8 +207,11 @@ pub struct Job {
     pub protocol: Option<String>,
     /// For a collective, the number of channels.
     pub channels: Option<u32>,
-    /// For a stream, how many times it sends its size.
+    /// For a stream, how many times it sends its size, and for a repeated collective its calls.
     pub repeats: Option<u32>,
+    /// Of a repeated collective that has finished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_times: Option<CallTimes>,
     /// For a job that computes, how long it would take if communication were free.
     pub compute_us: Option<f64>,
     /// Set by `FlowTally::finish`.
@@ -220,9 +223,10 @@ pub struct Job {
 }
 
 impl Job {
-    /// The makespan, or for a stream its share for each message.
+    /// The makespan, or for a stream its share for each message, or the mean of repeated calls.
     pub fn time_us(&self) -> Option<f64> {
-        Some(self.figures.makespan_us? / f64::from(self.repeats.unwrap_or(1)))
+        let share = self.figures.makespan_us? / f64::from(self.repeats.unwrap_or(1));
+        Some(self.call_times.as_ref().map_or(share, |times| times.t_avg_us))
     }
 
     /// The makespan of a job that computes.

@@ -49,6 +49,7 @@ pub(super) fn jobs(runs: &[&Summary]) -> Vec<u8> {
         EXTRAS,
         "background slowdown_p99 lb cc",
         "algorithm protocol channels time_us step_us compute_us exposed_us credit",
+        "t_min_us t_avg_us t_max_us",
     ];
     let mut table = Table::about_runs(runs, &columns);
     for run in runs {
@@ -68,6 +69,10 @@ pub(super) fn jobs(runs: &[&Summary]) -> Vec<u8> {
                 table.decimal(time, 3);
             }
             table.text(&job.credit);
+            let times = job.call_times.as_ref().map(|it| [it.t_min_us, it.t_avg_us, it.t_max_us]);
+            for time in times.map_or([None; 3], |times| times.map(Some)) {
+                table.decimal(time, 3);
+            }
             table.end_row();
         }
     }
@@ -262,7 +267,7 @@ impl Table {
         (0..N).fold(self, |table, index| table.optional(counts.map(|counts| counts[index])))
     }
 
-    fn micros(&mut self, time: Option<Duration>) -> &mut Self {
+    pub(super) fn micros(&mut self, time: Option<Duration>) -> &mut Self {
         self.decimal(time.map(Duration::as_micros), 3)
     }
 
@@ -274,7 +279,7 @@ impl Table {
         }
     }
 
-    fn optional(&mut self, count: Option<u64>) -> &mut Self {
+    pub(super) fn optional(&mut self, count: Option<u64>) -> &mut Self {
         if count.is_some() { self.counts(count) } else { self.plain("") }
     }
 

@@ -41,6 +41,7 @@ pub(super) fn record() -> Record {
     let mut record = Record {
         summary,
         links: vec![link(1), link(2)],
+        calls: vec![Call { job: 0, rank: 1, repetition: 2, time: micros(3) }],
         connections: vec![Connection {
             src: Some(0),
             peer: "=node1".into(),
@@ -113,9 +114,9 @@ fn tables_have_the_promised_columns_and_no_formulas() {
         read("jobs.csv"),
         format!(
             "run,backend,name,offset,job,size_bytes,{figures},algbw_GBps,busbw_GBps,{extras},background,slowdown_p99,lb,cc,\
-             algorithm,protocol,channels,time_us,step_us,compute_us,exposed_us,credit\n\
-             {run},'=1+1,6000,partial,1,1,3.000,3.000,3.000,3.000,,,,,2.000000,3.000000,1.5000,1.5000,,,,,false,1.5000,,,,,,3.000,,,,\n\
-             {run},other,,partial,1,0,,,,,9,2,,,,,,,0,0,0,,false,,reps,,,,,,,,,\n"
+             algorithm,protocol,channels,time_us,step_us,compute_us,exposed_us,credit,t_min_us,t_avg_us,t_max_us\n\
+             {run},'=1+1,6000,partial,1,1,3.000,3.000,3.000,3.000,,,,,2.000000,3.000000,1.5000,1.5000,,,,,false,1.5000,,,,,,3.000,,,,,,,\n\
+             {run},other,,partial,1,0,,,,,9,2,,,,,,,0,0,0,,false,,reps,,,,,,,,,,,,\n"
         )
     );
     let expected = [

@@ -8,7 +8,7 @@ use spraynet_transport::{Endpoint, Rng};
 use crate::Scenario;
 use crate::fault::{Rerouting, timelines};
 use crate::frame::Address;
-use crate::host::{Host, Nic, World};
+use crate::host::{ConnectionCache, Host, Nic, World};
 use crate::switch::{Forwarding, OutputPort, Pipeline, Switch};
 use crate::topology::{NodeId, Port, Routes};
 use crate::wire::Wire;
@@ -66,12 +66,14 @@ pub(super) fn nodes(scenario: &Scenario, routes: &Routes) -> (Vec<Host>, Vec<Swi
     };
 
     let nic = |node| {
-        Nic::new(
+        let mut nic = Nic::new(
             Address::of(node, topology),
             wire(node, 0),
             Endpoint::new(generator(scenario, Stream::Endpoint, node, 0))
                 .on_link_of(topology.links()[topology.ports(node)[0].link as usize].rate),
-        )
+        );
+        nic.cache = scenario.server.as_deref().and_then(ConnectionCache::of);
+        nic
     };
     let nics = |server| (0..topology.nics()).map(move |nic| topology.nic_node(server, nic));
     let hosts = (0..topology.servers()).map(|server| Host::new(nics(server).map(nic))).collect();

@@ -67,6 +67,7 @@ impl Simulation {
             series,
             watched,
             traces,
+            call_times: self.hosts.iter().flat_map(|host| host.call_times()).collect(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! A host: its NICs, and the ranks that share them. It is one unit of the rounds, so what happens
 //! inside it may take less time than a round.
 
+mod cache;
 mod cpu;
 mod inside;
 mod journal;
@@ -11,6 +12,7 @@ mod ranks;
 use std::ops::Range;
 use std::slice;
 
+pub(crate) use cache::ConnectionCache;
 pub use cpu::{Cost, Cpu};
 use inside::Inside;
 pub(crate) use journal::{Journal, Notice, World};
@@ -25,7 +27,7 @@ use spraynet_transport::{Arrival, Counters, PathStats, Published, Trace};
 use crate::engine::Post;
 use crate::frame::{Address, Frame};
 use crate::parcel::Parcel;
-use crate::{Flow, JobId, NEVER, Time};
+use crate::{Flow, JobId, NEVER, RankTimes, Time};
 
 /// Is told a watched connection's job, sender and number there, its receiver, totals and values.
 pub(crate) trait PathReader:
@@ -93,6 +95,10 @@ impl Host {
         if let Some(ranks) = &self.software.ranks {
             ranks.read_paths(&mut self.nics, read);
         }
+    }
+
+    pub(crate) fn call_times(&self) -> impl Iterator<Item = RankTimes> {
+        self.software.ranks.iter().flat_map(|ranks| ranks.call_times())
     }
 
     /// The bytes that have set out over each way inside it. Empty if it has no ranks or no inside.
@@ -197,6 +203,9 @@ impl Software {
     #[inline(always)]
     fn deliver(&mut self, parcel: &Parcel, nic: u16, arrival: Arrival, turn: &mut Turn) {
         let Parcel { from, packet } = parcel;
+        if let Some(cache) = &mut turn.nics[usize::from(nic)].cache {
+            cache.look_up(turn.now, packet.connection);
+        }
         if !turn.endpoint(nic).contains(packet.connection)
             && let Some(ranks) = &mut self.ranks
         {

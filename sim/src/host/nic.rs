@@ -4,7 +4,7 @@ use spraynet_transport::packet::{Body, Marks};
 use spraynet_transport::units::Instant;
 use spraynet_transport::{Endpoint, Rng};
 
-use super::Journal;
+use super::{ConnectionCache, Journal};
 use crate::engine::Post;
 use crate::frame::{Address, Class, Frame};
 use crate::parcel::Parcel;
@@ -15,11 +15,12 @@ pub(crate) struct Nic {
     pub(crate) wire: Wire,
     address: Address,
     pub(super) endpoint: Endpoint<Address>,
+    pub(crate) cache: Option<Box<ConnectionCache>>,
 }
 
 impl Nic {
     pub(crate) fn new(address: Address, wire: Wire, endpoint: Endpoint<Address>) -> Self {
-        Self { wire, address, endpoint }
+        Self { wire, address, endpoint, cache: None }
     }
 
     #[inline]
@@ -53,6 +54,7 @@ impl Nic {
         parcel.from = Address { job: transmit.to.job, ..self.address };
         note(parcel);
         let packet = &parcel.packet;
+        let now = self.cache.as_mut().map_or(now, |cache| cache.look_up(now, packet.connection));
         let ports = u64::from(self.address.host) << 16 | u64::from(packet.path.0);
         let frame = Frame {
             at: now,

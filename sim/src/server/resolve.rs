@@ -12,6 +12,7 @@ pub(super) const MOST_DEVICES: u32 = 128;
 const MOST_RANKS: u32 = 1024;
 /// The least that NCCL's tuning model gives a hop inside a server: LL over NVLink.
 const LATENCY: Duration = Duration::from_nanos(600);
+const MOST_CACHED: u32 = 1 << 24;
 const MOST_TIME: Duration = Duration::from_secs(1);
 
 impl Server {
@@ -95,13 +96,22 @@ fn check_ranges(spec: &Spec) -> Result<(), SetupError> {
         ("host.nics", spec.nics, 1..=MOST_DEVICES),
         ("host.nics_beside", beside, 1..=MOST_DEVICES),
         ("host.nvlinks", spec.nvlinks, 0..=1024),
+        ("host.connection_cache", spec.connection_cache, 1..=MOST_CACHED),
     ] {
         if let Some(value) = value.filter(|value| !range.contains(value)) {
             let (least, most) = range.into_inner();
             return Err(SetupError::new(key, format!("expected {least} to {most}, found {value}")));
         }
     }
-    for (key, time) in [("host.latency", spec.latency), ("host.message_cost", spec.message_cost)] {
+    if spec.connection_cache.is_some() && spec.cache_miss.is_none() {
+        let message = "a cache needs the time of a miss; add one such as cache_miss = \"500ns\"";
+        return Err(SetupError::new("host.connection_cache", message));
+    }
+    for (key, time) in [
+        ("host.latency", spec.latency),
+        ("host.message_cost", spec.message_cost),
+        ("host.cache_miss", spec.cache_miss),
+    ] {
         if let Some(time) = time.filter(|&time| time > MOST_TIME) {
             return Err(SetupError::new(
                 key,
@@ -212,7 +222,9 @@ fn refuse_idle_keys(given: &Spec, spec: &Spec, board: &Board) -> Result<(), Setu
     let no_nvlinks = no_gpus.or(board.nvlinks.is_empty().then_some("no NVLinks"));
     let one_socket = (board.all(Kind::Socket).len() == 1).then_some("one socket");
     let of_file = spec.nvlinks.is_none().then_some("the NVLinks of its file");
+    let no_cache = spec.connection_cache.is_none().then_some("no `connection_cache`");
     let idle = [
+        ("host.cache_miss", given.cache_miss.is_some(), no_cache),
         ("host.sm", given.sm.is_some(), no_gpus),
         ("host.nvlinks", given.nvlinks > Some(0), no_nvlinks.map(|_| "fewer than two GPUs")),
         ("host.nvswitch", given.nvswitch.is_some(), no_nvlinks.or(of_file)),

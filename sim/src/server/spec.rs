@@ -73,6 +73,10 @@ spec! {
     staging: Staging,
     /// Whether a GPU sends by another's NIC over NVLink, to stay on the receiver's rail.
     pxn: bool,
+    /// For how many connections a NIC keeps the state.
+    connection_cache: u32,
+    /// How long it takes to fetch that of another.
+    cache_miss: Duration,
 }
 
 /// How far apart two devices are.

@@ -30,6 +30,25 @@ fn go_back_n_resends_a_round_trip_of_packets_in_order() {
 }
 
 #[test]
+fn a_full_receive_queue_makes_the_sender_back_off_until_the_receives_are_posted() {
+    let mut pair = Pair::new(json!({
+        "lb": "ecmp", "cc": "none", "recovery": "go-back-n", "receive_queue": 3, "rnr_delay": "1ms",
+    }));
+    // The second time shows that the queue has its room back.
+    for round in 0..2 {
+        let (start, before) = (pair.now, resent(&pair).len());
+        (0..5).for_each(|_| pair.send(0, 100).unwrap());
+        pair.run_for(Duration::from_micros(2500));
+        let refused = [3, 4, 3, 4].map(|sequence| sequence + 5 * round);
+        assert_eq!((&resent(&pair)[before..], pair.ends[1].most_staged), (&refused[..], 3));
+        (0..5).for_each(|_| pair.receive(1, 100).unwrap());
+        pair.settle();
+        assert!((3000.0..3150.0).contains(&(pair.now - start).as_micros()), "{}", pair.now);
+    }
+    assert_eq!((pair.ends[0].failure(), pair.counters(0).timeouts), (None, 0));
+}
+
+#[test]
 fn the_tenth_duplicate_ack_resends_the_hole() {
     let settings =
         json!({ "lb": "ecmp", "cc": "none", "recovery": "duplicate-acks", "ack_every": 1 });

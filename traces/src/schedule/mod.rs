@@ -10,6 +10,7 @@ pub(crate) mod blocks;
 mod critical_path;
 pub(crate) mod graph;
 pub(crate) mod nested;
+mod repeated;
 #[cfg(test)]
 pub(crate) mod testing;
 
@@ -21,6 +22,7 @@ use arrivals::{ArrivalRunner, Traffic};
 use blocks::{BlockRunner, Kernel};
 use graph::{Graph, GraphRunner};
 use nested::{Nested, NestedRunner};
+use repeated::RepeatedRunner;
 
 use crate::collectives::Choice;
 
@@ -32,6 +34,7 @@ pub const MAX_RANKS: u32 = 1 << 20;
 pub struct Schedule {
     form: Form,
     totals: Totals,
+    name: Option<Arc<str>>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +42,7 @@ enum Form {
     Graph(Arc<Graph>),
     Kernel(Arc<Kernel>),
     Nested(Arc<Nested>),
+    Repeated(Arc<Kernel>, u32),
     Traffic(Arc<dyn Traffic>),
 }
 
@@ -57,18 +61,18 @@ pub(crate) struct Totals {
 
 impl Schedule {
     pub(crate) fn from_kernel(kernel: Arc<Kernel>, totals: Totals) -> Self {
-        Self { form: Form::Kernel(kernel), totals }
+        Self { form: Form::Kernel(kernel), totals, name: None }
     }
 
     /// `flows` and `bytes` are those of the calls.
     pub(crate) fn from_nested(nested: Arc<Nested>, flows: u64, bytes: u64) -> Self {
         let outer = nested.outer.totals;
         let (flows, bytes) = (outer.flows + flows, outer.bytes.saturating_add(bytes));
-        Self { form: Form::Nested(nested), totals: Totals { flows, bytes, ..outer } }
+        Self { form: Form::Nested(nested), totals: Totals { flows, bytes, ..outer }, name: None }
     }
 
     pub(crate) fn from_traffic(traffic: impl Traffic + 'static, totals: Totals) -> Self {
-        Self { form: Form::Traffic(Arc::new(traffic)), totals }
+        Self { form: Form::Traffic(Arc::new(traffic)), totals, name: None }
     }
 
     /// Whether flows start by the clock alone. Then there are no receives: each send is alone on
@@ -98,12 +102,22 @@ impl Schedule {
         self.totals.bus_factor
     }
 
+    /// Gives the algorithm of a file its name.
+    pub fn named(self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self }
+    }
+
+    /// The name of a collective's algorithm.
+    pub fn algorithm(&self) -> Option<&str> {
+        self.name.as_deref().or(self.choice().map(|choice| choice.algorithm.name()))
+    }
+
     /// For a built-in collective, how it is carried out.
     pub fn choice(&self) -> Option<Choice> {
         self.totals.choice
     }
 
-    /// For a stream, how many times it sends its size.
+    /// For a stream, how many times it sends its size, and for a repeated collective its calls.
     pub fn repeats(&self) -> Option<u32> {
         self.totals.repeats
     }
@@ -111,6 +125,10 @@ impl Schedule {
     /// The receiver and channel of up to `limit` connections that `rank` sends on, the earliest first.
     pub fn first_connections(&self, rank: Rank, limit: usize) -> Vec<(Rank, u32)> {
         let (mut runner, mut found) = (self.runner(rank), Vec::new());
+        if let Form::Repeated(kernel, 3..) = &self.form {
+            // Later calls open nothing new.
+            runner.0 = State::Repeated(RepeatedRunner::new(kernel.clone(), rank, 2).into());
+        }
         let mut note = |action| {
             if let Action::Send { to, channel, .. } = action
                 && found.len() < limit
@@ -137,6 +155,9 @@ impl Schedule {
             Form::Graph(graph) => State::Graph(GraphRunner::new(graph.clone(), rank)),
             Form::Kernel(kernel) => State::Blocks(BlockRunner::new(kernel.clone(), rank, false)),
             Form::Nested(nested) => State::Nested(NestedRunner::new(nested.clone(), rank).into()),
+            Form::Repeated(kernel, count) => {
+                State::Repeated(RepeatedRunner::new(kernel.clone(), rank, *count).into())
+            }
             Form::Traffic(traffic) => State::Arrivals(ArrivalRunner::new(&**traffic, rank)),
         })
     }
@@ -155,6 +176,7 @@ enum State {
     Graph(GraphRunner),
     Blocks(BlockRunner),
     Nested(Box<NestedRunner>),
+    Repeated(Box<RepeatedRunner>),
     Arrivals(ArrivalRunner),
 }
 
@@ -166,6 +188,7 @@ impl Runner {
             State::Graph(runner) => runner.poll(),
             State::Blocks(runner) => runner.poll(),
             State::Nested(runner) => runner.poll(),
+            State::Repeated(runner) => runner.poll(),
             State::Arrivals(runner) => runner.poll(),
         }
     }
@@ -180,6 +203,7 @@ impl Runner {
             State::Graph(runner) => runner.finish(op),
             State::Blocks(runner) => runner.finish(op),
             State::Nested(runner) => runner.finish(op),
+            State::Repeated(runner) => runner.finish(op),
             State::Arrivals(runner) => runner.finish(op),
         };
         assert!(was_running, "{op:?} finished, but was not running");
@@ -201,6 +225,7 @@ impl Runner {
             State::Graph(runner) => runner.is_done(),
             State::Blocks(runner) => runner.is_done(),
             State::Nested(runner) => runner.is_done(),
+            State::Repeated(runner) => runner.is_done(),
             State::Arrivals(runner) => runner.is_done(),
         }
     }
@@ -215,6 +240,7 @@ impl Runner {
             State::Graph(runner) => runner.blocked(limit),
             State::Blocks(runner) => runner.blocked(limit),
             State::Nested(runner) => runner.blocked(limit),
+            State::Repeated(runner) => runner.blocked(limit),
             State::Arrivals(runner) => runner.blocked(limit),
         }
     }

@@ -24,7 +24,7 @@ pub use types::{Address, Arrival, Event, Placement, Transmit};
 use crate::connection::{Connection, Phase};
 use crate::packet::{Body, ConnectionId, Packet, Terms};
 use crate::policy::{CreditScheduler, SenderId, Shared, StateMap};
-use crate::receiver::Intake;
+use crate::receiver::{Intake, Place};
 use crate::units::{Instant, Rate};
 use crate::{Counters, Network, Profile, Rng, wire};
 
@@ -35,6 +35,7 @@ pub(crate) struct Commons {
     pub(crate) events: VecDeque<Event>,
     pub(crate) scheduler: Option<Box<dyn CreditScheduler>>,
     pub(crate) intake: Intake,
+    pub(crate) receive_queue: Option<Place>,
     /// Where this endpoint receives.
     pub(crate) port: u16,
 }
@@ -82,6 +83,7 @@ impl<A: Address> Endpoint<A> {
                 events: VecDeque::new(),
                 scheduler: None,
                 intake: Intake::default(),
+                receive_queue: None,
                 port: 0,
             },
             accounts: Accounts::default(),

@@ -3,6 +3,7 @@
 mod hooks;
 mod inbox;
 mod intake;
+mod queue;
 mod scoreboard;
 
 use std::collections::VecDeque;
@@ -11,6 +12,7 @@ use hooks::Hooks;
 pub(crate) use inbox::Rejection;
 use inbox::{Finished, Inbox};
 pub(crate) use intake::{Intake, PACKET_COST};
+pub(crate) use queue::Place;
 use scoreboard::Scoreboard;
 use smallvec::SmallVec;
 
@@ -55,6 +57,8 @@ pub(crate) struct Receiver {
     counted_in: Option<u32>,
     probes: VecDeque<(u64, PathId)>,
     hooks: Option<Box<Hooks>>,
+    /// Those of its staged packets, if there is a receive queue.
+    places: Vec<Place>,
 }
 
 impl Receiver {
@@ -70,6 +74,7 @@ impl Receiver {
             counted_in: None,
             probes: VecDeque::new(),
             hooks: Hooks::new(setting, commons),
+            places: Vec::new(),
         }
     }
 
@@ -115,6 +120,7 @@ impl Receiver {
         announce(self.inbox.post(token, capacity)?, setting, commons);
         // The sender may be waiting for the room that this frees.
         self.ack_now |= self.inbox.staged() < staged;
+        self.leave_queue();
         Ok(message)
     }
 
@@ -137,9 +143,9 @@ impl Receiver {
             commons.counters.duplicates += 1;
         } else if !trimmed
             && setting.profile.recovery == Recovery::GoBackN
-            && data.sequence > self.scoreboard.cumulative()
+            && let Some(refusal) = self.refusal(setting, data, commons)
         {
-            arrival.marks = arrival.marks.with(Marks::DISCARDED);
+            arrival.marks = arrival.marks.with(refusal);
         } else if !trimmed {
             let (place, finished) = self.inbox.place(data)?;
             self.scoreboard.insert(data.sequence);

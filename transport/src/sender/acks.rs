@@ -128,6 +128,9 @@ impl Sender {
             current.filter(|record| record.attempt == fate.attempt && record.is_awaited());
         Some(match awaited {
             Some(record) if discarded => {
+                if fate.marks.has(Marks::NOT_READY) {
+                    self.back_off(now);
+                }
                 self.give_up(sequence, &record);
                 findings.is_rejected = true;
                 (record, Outcome::Lost(LossCause::Order))

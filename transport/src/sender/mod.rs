@@ -56,6 +56,8 @@ pub(crate) struct Sender {
     probes: Vec<PathId>,
     quarantine: Quarantine,
     credit: Option<Box<Credit>>,
+    /// The end of a back-off, after the receiver was not ready.
+    resumes_at: Option<Box<Instant>>,
 }
 
 impl Sender {
@@ -74,6 +76,7 @@ impl Sender {
             paced_until: None,
             pacer: Pacer::new(now),
             probes: Vec::new(),
+            resumes_at: None,
             quarantine: Quarantine::default(),
             credit: uses_credit.then(|| Box::new(Credit::new(view.bdp(), packet_bytes))),
             steering: Steering::new(now, view, &mut commons.shared),
@@ -260,7 +263,7 @@ impl Sender {
 
     #[inline]
     fn may_send(&mut self, now: Instant, piece: &Piece) -> bool {
-        if !self.has_window_for(piece.len) {
+        if (self.resumes_at.is_some() && self.backs_off(now)) || !self.has_window_for(piece.len) {
             return false;
         }
         self.paced_until =

@@ -7,6 +7,7 @@ use super::ledger::State;
 use crate::endpoint::Commons;
 use crate::packet::{Ack, Report};
 use crate::policy::LossCause;
+use crate::profile::DEFAULT_RNR_DELAY;
 use crate::units::Instant;
 
 /// Counts the ACKs that show the same lowest hole.
@@ -47,6 +48,21 @@ impl Sender {
                 self.declare_lost(now, sequence, record, LossCause::Order, commons);
             }
         }
+    }
+
+    /// The receiver was not ready, and will not say when it is. Only the peer may have the setting.
+    #[cold]
+    pub(super) fn back_off(&mut self, now: Instant) {
+        let delay = self.steering.view.profile.settings().rnr_delay.unwrap_or(DEFAULT_RNR_DELAY);
+        self.resumes_at = Some(Box::new(now + delay));
+    }
+
+    /// Whether that wait goes on. It ends as a pause of the pacer does.
+    #[cold]
+    pub(super) fn backs_off(&mut self, now: Instant) -> bool {
+        self.resumes_at.take_if(|at| !now.is_before(**at));
+        self.paced_until = self.resumes_at.as_deref().copied();
+        self.resumes_at.is_some()
     }
 
     /// Gives up on all that is in flight, and sends it again in order.

@@ -127,6 +127,7 @@ pub(super) struct Conclusion {
     /// What waits for what.
     pub(super) waits: Vec<String>,
     pub(super) watched: Vec<Watched>,
+    pub(super) call_times: Option<spraynet_sim::RankTimes>,
     /// At the start, and now.
     pub(super) statistics: [Statistics; 2],
     /// Connections that were opened while the clock ran.

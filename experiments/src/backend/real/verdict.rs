@@ -33,6 +33,7 @@ pub(in crate::backend) fn record(
     let mut jobs = vec![JobTotals::default(); transports.len()];
     let hosts = experiment.scenario.fabric.topology().hosts() as usize;
     let mut host_links = vec![LinkTotals::default(); 2 * hosts];
+    let call_times = conclusions.iter().flat_map(|one| one.call_times.clone()).collect();
     for mut one in conclusions {
         let (job, statistics) = (one.progress.job, since_start(one.statistics));
         let totals = &mut jobs[usize::from(job)];
@@ -73,6 +74,7 @@ pub(in crate::backend) fn record(
         series,
         watched,
         traces: Vec::new(),
+        call_times,
     };
     let io = experiment.config.datapath.io;
     for (job, transport) in transports.into_iter().enumerate() {

@@ -12,7 +12,9 @@ use crate::config::Problem;
 use crate::results::run_files::*;
 use crate::results::summary::from_micros;
 use crate::results::tables::{FLOW_COLUMNS, Table};
-use crate::results::{CurvePoint, Distribution, Link, LinkSeries, Record, SizeClass, Summary};
+use crate::results::{
+    Call, CurvePoint, Distribution, Link, LinkSeries, Record, SizeClass, Summary, repetitions,
+};
 
 const MOST_LINK_BINS: usize = 4096;
 /// Of a time in `link_bytes.csv`, which has three decimals.
@@ -33,10 +35,11 @@ struct Appendix {
 type Reader = fn(&Sheet, &mut Record) -> Result<usize, Problem>;
 
 /// A series follows the table that it refers to.
-const READERS: [(&str, Reader); 9] = [
+const READERS: [(&str, Reader); 10] = [
     (FLOWS, flows),
     (DISTRIBUTION, distribution),
     (SLOWDOWNS, slowdowns),
+    (REPETITIONS, calls),
     (LINKS, links),
     (LINK_BYTES, |sheet, record| link_series(sheet, record, |link| &mut link.bytes)),
     (LINK_QUEUES, |sheet, record| link_series(sheet, record, |link| &mut link.peak_queue)),
@@ -141,6 +144,22 @@ fn slowdowns(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
     let place = |name: &str| record.summary.jobs.iter().position(|job| job.name == name);
     record.slowdowns.sort_by_cached_key(|class| (place(&class.job), class.bytes));
     Ok(rows)
+}
+
+fn calls(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
+    let [name, size, rank, repetition, time] = sheet.columns(repetitions::COLUMNS)?;
+    sheet.for_each_row(|row| {
+        let (own, size) = (row.text(name), row.optional(size, Row::count)?);
+        let job =
+            record.summary.jobs.iter().position(|it| (&*it.name, it.size_bytes) == (own, size));
+        record.calls.push(Call {
+            job: job.ok_or_else(|| row.expected(name, &format!("a job and size of {SUMMARY}")))?,
+            rank: row.count(rank)?,
+            repetition: row.count(repetition)?,
+            time: from_micros(row.decimal(time)?),
+        });
+        Ok(())
+    })
 }
 
 fn links(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {

@@ -37,6 +37,7 @@ fn a_record_comes_back_however_its_files_were_saved() {
             (read.series.bin, &read.series.links[0].bytes),
             (written.series.bin, &vec![5, 6])
         );
+        assert_eq!(read.calls, written.calls);
         assert_eq!(tables::flows(&read), tables::flows(&written));
         assert_eq!(tables::jobs(&[&read.summary]), tables::jobs(&[&written.summary]));
     }

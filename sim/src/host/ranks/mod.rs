@@ -18,7 +18,7 @@ use super::journal::{Journal, Notice, Subject, Token, World};
 use super::local::{End, Local};
 use crate::frame::Address;
 use crate::topology::NodeId;
-use crate::{Flow, JobId, NEVER, Time};
+use crate::{Flow, JobId, NEVER, RankTimes, Time};
 
 /// What the ranks can reach while they run.
 pub(super) struct Turn<'a> {
@@ -162,6 +162,7 @@ impl Ranks {
             self.start(Token::new(seat, op), action, turn);
         }
         let process = self.process(seat);
+        process.runner.tell_time(Duration::from_picos(turn.now));
         if process.runner.is_done() {
             process.stage = Stage::Done;
             turn.journal.on_rank_done(process.job, turn.now);
@@ -281,6 +282,10 @@ impl Ranks {
         } else {
             turn.journal.notices.push((to, notice));
         }
+    }
+
+    pub(super) fn call_times(&self) -> impl Iterator<Item = RankTimes> {
+        self.processes.iter().filter_map(|it| RankTimes::of(it.job, it.rank, &it.runner))
     }
 
     /// Reports what is left: unfinished flows, and what they wait for.

@@ -114,7 +114,7 @@ impl Schedule {
                 _ => {}
             }
         }
-        Self { form: Form::Graph(Arc::new(graph)), totals }
+        Self { form: Form::Graph(Arc::new(graph)), totals, name: None }
     }
 }
 
@@ -240,7 +240,7 @@ impl GraphBuilder {
             counters: Groups::new(ranks, self.counters),
             ops,
         };
-        Schedule { form: Form::Graph(Arc::new(graph)), totals: self.totals }
+        Schedule { form: Form::Graph(Arc::new(graph)), totals: self.totals, name: None }
     }
 
     pub(crate) fn push(&mut self, rank: Rank, action: Action, label: Label) -> OpRef {

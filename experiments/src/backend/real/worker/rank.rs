@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use spraynet_datapath::{Address, Statistics};
 use spraynet_files::config::Problem;
-use spraynet_sim::{Flow, Job, JobId, Scenario};
+use spraynet_sim::{Flow, Job, JobId, RankTimes, Scenario};
 use spraynet_traces::{Action, OpId, Rank, Runner, SignalId};
 use spraynet_transport::units::Duration;
 
@@ -136,7 +136,9 @@ impl Process {
                 self.now().filter(|&now| now >= self.job.start && !self.is_stopped)
             {
                 self.has_begun = true;
-                if let Some((op, action)) = self.runner.poll() {
+                let next = self.runner.poll();
+                self.runner.tell_time(now);
+                if let Some((op, action)) = next {
                     self.begin(op, action, now);
                 } else if self.timers.first().is_some_and(|&(at, _)| at <= now) {
                     match self.timers.pop_first().expect("it was just seen").1 {
@@ -203,6 +205,7 @@ impl Process {
             unfinished,
             waits,
             watched: self.connections.watched(now),
+            call_times: RankTimes::of(self.id, self.rank, &self.runner),
             statistics: [statistics, self.connections.statistics()],
             late_connections: if self.scout.is_some() {
                 0
