@@ -139,7 +139,7 @@ fn copy_input_files(inputs: &[Input], folder: &ResultFolder) -> Result<Vec<Renam
         all.push(renamed);
     }
     let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), *text)).collect();
-    folder.write_inputs(&files).map_err(unfinished)?;
+    folder.write_inputs(&files, None).map_err(unfinished)?;
     Ok(all)
 }
 

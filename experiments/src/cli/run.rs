@@ -81,7 +81,7 @@ pub(super) fn run(options: &Options, registry: &Registry) -> Result<(), Failure>
     let folder = open_folder(options.out.as_deref(), options.force, &name)?;
     let inputs = builder.input_files();
     let inputs: Vec<_> = inputs.iter().map(|(name, file)| (name.as_str(), file.text())).collect();
-    folder.write_inputs(&inputs).map_err(unfinished)?;
+    folder.write_inputs(&inputs, None).map_err(unfinished)?;
     let runner =
         Runner { backend: &backend, sweep: &sweep, builder: &builder, folder: &folder, interrupt };
     let (digests, error) = runner.run_all(options.threads)?;

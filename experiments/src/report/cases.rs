@@ -1,9 +1,8 @@
 //! How the runs of a sweep relate: which repeat each other, which compete, and which get drawn.
 
 use std::borrow::Borrow;
-use std::collections::HashMap;
-use std::hash::Hash;
 
+pub(super) use spraynet_files::results::groups as group;
 use spraynet_files::results::{CASE, Summary};
 
 use super::Digest;
@@ -45,20 +44,6 @@ pub(super) fn scenarios<T: Borrow<Summary>>(runs: &[T]) -> Vec<Vec<Vec<&T>>> {
     let values = |role| move |run: &&T| settings((*run).borrow(), role);
     let scenarios = group(runs, values(Role::Scenario));
     scenarios.into_iter().map(|runs| group(runs, values(Role::Transport))).collect()
-}
-
-/// Items with equal keys, in the order in which the keys first appear.
-pub(super) fn group<T, K: Hash + Eq>(
-    items: impl IntoIterator<Item = T>,
-    key: impl Fn(&T) -> K,
-) -> Vec<Vec<T>> {
-    let (mut groups, mut places) = (Vec::<Vec<T>>::new(), HashMap::new());
-    for item in items {
-        let place = *places.entry(key(&item)).or_insert(groups.len());
-        groups.resize_with(places.len(), Vec::new);
-        groups[place].push(item);
-    }
-    groups
 }
 
 /// The last part of a swept key, unless that would be ambiguous. A job's key keeps the job.

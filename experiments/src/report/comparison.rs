@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use spraynet_files::results::{Status, Summary};
+use spraynet_files::results::{Interval, Status, Summary};
 
 use super::cases::{Role, SOURCE, policies, policy_label, scenarios, short_key};
 use super::contest::{Contest, is_background};
@@ -95,7 +95,9 @@ impl Comparison {
             }
         }
         if cases.iter().any(|case| case.len() > 1) {
-            notes.push("Numbers are means over seeds; results.csv has each run.".to_owned());
+            let note = "Numbers are means over seeds, and ± is the 95% confidence interval of the \
+                        one before it.";
+            notes.push(note.to_owned());
         }
         if runs.iter().any(|run| run.figures.completed < run.figures.flows) {
             notes.push("Times cover only the flows that finished.".to_owned());
@@ -176,6 +178,14 @@ fn numbers(cases: &[Case]) -> Vec<Column> {
     let time = |name, kind, value| {
         number(name, unit.name, kind, value, &|micros| format!("{:.1}", micros / unit.size))
     };
+    let margin = |name, value: Value, show: &dyn Fn(f64) -> String| {
+        let cell = |case: &Case| {
+            let values: Vec<_> = case.iter().map(|run| value(run)).collect::<Option<_>>()?;
+            Some(show(Interval::of(&values)?.half_width?))
+        };
+        let margin = column(cases, "±", Kind::Number, |case| cell(case).unwrap_or(MISSING.into()));
+        cases.iter().any(|case| case.len() > 1).then_some(Column { unit: name, ..margin })
+    };
     let whole = |number: f64| count(number.round() as u64);
     let packets = |name, rank, value| number(name, "packets", Kind::Detail(rank), value, &whole);
     let flows = |case: &Case| {
@@ -197,6 +207,8 @@ fn numbers(cases: &[Case]) -> Vec<Column> {
     };
     if has(Contest::Makespan) || !has(Contest::Tail) {
         columns.push(time("makespan", Kind::Number, |run| run.figures.makespan_us));
+        let show = |micros: f64| format!("{:.1}", micros / unit.size);
+        columns.extend(margin(unit.name, |run| run.figures.makespan_us, &show));
     }
     let kind = if has(Contest::Makespan) { Kind::Detail(6) } else { Kind::Number };
     columns.push(number("slowdown", "mean", kind, |run| run.figures.slowdown_mean, &three_digits));
@@ -208,6 +220,7 @@ fn numbers(cases: &[Case]) -> Vec<Column> {
             |run| run.figures.slowdown_p99,
             &three_digits,
         ));
+        columns.extend(margin("", |run| run.figures.slowdown_p99, &|width| format!("{width:.2}")));
     }
     if cases.iter().any(|case| mean(case, bus_bandwidth).is_some()) {
         columns.push(number("busbw", "GB/s", Kind::Number, bus_bandwidth, &three_digits));
@@ -254,6 +267,7 @@ mod tests {
         runs[5].summary.status = Status::Failed;
         let table = Comparison::of(&runs);
         assert_eq!(cells(&table, "makespan"), ["900.0", "200.0", "200.0"]);
+        assert_eq!(cells(&table, "±"), ["1270.6", "0.0", "0.0"]);
         assert_eq!(cells(&table, "status"), ["ok", "ok", "1/2 failed"]);
         assert_eq!(cells(&table, "vs best"), ["4.50x", "best", "-"]);
         assert_eq!(

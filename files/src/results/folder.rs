@@ -1,12 +1,15 @@
 //! The result folder. A file in it is either whole or absent, and nobody else's file is touched.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{FigureFile, Record, Summary, run_files, tables};
+use super::lock::{LOCK, Lock, lock};
+use super::read::{LARGEST_JSON, text};
+use super::{Access, FigureFile, Manifest, Record, Summary, run_files, seeds, tables};
 
 /// The version of the folder's layout and columns.
 pub const FORMAT_VERSION: u32 = 1;
@@ -21,6 +24,8 @@ const REPORT: &str = "report.html";
 type SweepFile = (&'static str, fn(&[&Summary]) -> Vec<u8>);
 
 const SWEEP_FILES: [SweepFile; 2] = [(RESULTS, tables::results), ("jobs.csv", tables::jobs)];
+const SEED_FILES: [SweepFile; 2] =
+    [("seeds.csv", seeds::of_runs), ("job_seeds.csv", seeds::of_jobs)];
 
 /// Why results cannot be stored.
 #[derive(Debug, thiserror::Error)]
@@ -33,6 +38,15 @@ pub enum FolderError {
         "{0} exists and is not a result folder of spraynet; choose a new or empty folder with --out"
     )]
     Foreign(PathBuf),
+    /// Another process is writing there.
+    #[error("{0} is in use by another spraynet; wait until that ends, or choose another --out")]
+    InUse(PathBuf),
+    /// The folder is for other runs of the sweep, which the text names.
+    #[error("{0} holds {1}; give each shard a folder of its own with --out")]
+    OtherShard(PathBuf, String),
+    /// The folder was made ready for this sweep, and then taken for another.
+    #[error("{0} now holds another sweep, or one of another binary")]
+    OtherSweep(PathBuf),
     /// The system refused.
     #[error("cannot write {path}: {cause}")]
     Io {
@@ -58,29 +72,45 @@ pub fn claim_new_folder(parent: &Path, name: &str) -> io::Result<PathBuf> {
     }
 }
 
-/// A result folder that is being written. Threads may share it.
+/// A result folder that is being written. Threads may share it, and other processes are kept out.
 #[derive(Debug)]
 pub struct ResultFolder {
-    root: PathBuf,
+    pub(super) root: PathBuf,
+    pub(super) _lock: Lock,
 }
 
 impl ResultFolder {
     /// Makes the folder, or takes an empty one. With `force` it also takes one with earlier
     /// results, and removes those: only files with the names that spraynet writes.
     pub fn create(root: &Path, force: bool) -> Result<Self, FolderError> {
+        let (folder, marker) = Self::take(root)?;
+        match (marker, force) {
+            (Some(marker), true) => remove_results(root, &marker)?,
+            (Some(_), false) => return Err(FolderError::HoldsResults(root.to_owned())),
+            (None, _) => {}
+        }
+        write_marker(root, RESULTS_FORMAT, &[], None)?;
+        Ok(folder)
+    }
+
+    /// Locks a folder that is new, empty or ours. Only in the last case is there a marker.
+    pub(super) fn take(root: &Path) -> Result<(Self, Option<Value>), FolderError> {
         if root.is_file() {
             return Err(FolderError::Foreign(root.to_owned()));
         }
         fs::create_dir_all(root).map_err(at(root))?;
-        if fs::read_dir(root).map_err(at(root))?.next().is_some() {
-            match (read_marker(root), force) {
-                (Some(marker), true) => remove_results(root, &marker)?,
-                (Some(_), false) => return Err(FolderError::HoldsResults(root.to_owned())),
-                (None, _) => return Err(FolderError::Foreign(root.to_owned())),
-            }
+        let is_trace = |name: OsString| name == LOCK || name == *draft_name(MARKER);
+        let mut entries = fs::read_dir(root).map_err(at(root))?;
+        let is_empty = entries.all(|entry| entry.is_ok_and(|entry| is_trace(entry.file_name())));
+        if !is_empty && read_marker(root).is_none() {
+            return Err(FolderError::Foreign(root.to_owned()));
         }
-        write_marker(root, RESULTS_FORMAT, &[])?;
-        Ok(Self { root: root.to_owned() })
+        let folder = Self { root: root.to_owned(), _lock: lock(root, Access::Alone)? };
+        Ok((folder, read_marker(root)))
+    }
+
+    pub(super) fn run_path(&self, name: &str) -> PathBuf {
+        self.root.join(RUNS).join(name)
     }
 
     /// Where it is.
@@ -89,13 +119,14 @@ impl ResultFolder {
     }
 
     /// Stores copies of the files that the runs read, each a name and a text, so that the folder can
-    /// be moved and its configs still run.
-    pub fn write_inputs(&self, inputs: &[(&str, &str)]) -> Result<(), FolderError> {
-        write_marker(
-            &self.root,
-            RESULTS_FORMAT,
-            &inputs.iter().map(|&(name, _)| name).collect::<Vec<_>>(),
-        )?;
+    /// be moved and its configs still run. Without a `manifest` it cannot be resumed.
+    pub fn write_inputs(
+        &self,
+        inputs: &[(&str, &str)],
+        manifest: Option<&Manifest>,
+    ) -> Result<(), FolderError> {
+        let names: Vec<_> = inputs.iter().map(|&(name, _)| name).collect();
+        write_marker(&self.root, RESULTS_FORMAT, &names, manifest)?;
         let folder = self.root.join(INPUTS);
         inputs.iter().try_for_each(|(name, text)| {
             fs::create_dir_all(&folder).map_err(at(&folder))?;
@@ -114,15 +145,22 @@ impl ResultFolder {
         record: &Record,
         figures: &[(FigureFile, &str)],
     ) -> Result<(), FolderError> {
-        let folder = self.root.join(RUNS).join(&record.summary.run);
+        let folder = self.run_path(&record.summary.run);
+        if folder.exists() {
+            remove_run(&folder)?;
+        }
         fs::create_dir_all(&folder).map_err(at(&folder))?;
         write_figures(&folder, figures)?;
         run_files::write_all(&folder, record)
     }
 
-    /// Writes `results.csv` and `jobs.csv`, with the runs in this order.
+    /// Writes `results.csv` and `jobs.csv`, with the runs in this order, and the tables of seeds.
     pub fn write_tables(&self, runs: &[&Summary]) -> Result<(), FolderError> {
-        SWEEP_FILES.iter().try_for_each(|(name, contents)| write(&self.root, name, &contents(runs)))
+        let of_seeds = SEED_FILES.iter().filter(|_| seeds::are_swept(runs));
+        SWEEP_FILES
+            .iter()
+            .chain(of_seeds)
+            .try_for_each(|(name, contents)| write(&self.root, name, &contents(runs)))
     }
 
     /// Writes `report.html` and its pictures, and says where the report is.
@@ -165,32 +203,45 @@ fn write_figures(folder: &Path, figures: &[(FigureFile, &str)]) -> Result<(), Fo
     figures.iter().try_for_each(|(file, svg)| write(folder, file.name(), svg.as_bytes()))
 }
 
-pub(super) fn write_marker(root: &Path, format: &str, inputs: &[&str]) -> Result<(), FolderError> {
-    let marker = json!({
+pub(super) fn write_marker(
+    root: &Path,
+    format: &str,
+    inputs: &[&str],
+    manifest: Option<&Manifest>,
+) -> Result<(), FolderError> {
+    let mut marker = json!({
         "format": format,
         "version": FORMAT_VERSION,
         "spraynet": env!("CARGO_PKG_VERSION"),
         "inputs": inputs,
     });
+    if let Some(manifest) = manifest {
+        marker["sweep"] = json!(manifest);
+    }
     write(root, MARKER, &pretty(&marker))
 }
 
-/// `None` if the folder is not one of ours.
-fn read_marker(root: &Path) -> Option<serde_json::Value> {
-    let marker: serde_json::Value =
-        serde_json::from_slice(&fs::read(root.join(MARKER)).ok()?).ok()?;
-    (marker["format"] == RESULTS_FORMAT).then_some(marker)
+pub(super) fn read_json(path: &Path) -> Option<Value> {
+    serde_json::from_str(text(path, LARGEST_JSON).ok()?.text()).ok()
 }
 
-fn remove_inputs(root: &Path, marker: &serde_json::Value) -> Result<(), FolderError> {
+/// `None` if the folder is not one of ours.
+pub(super) fn read_marker(root: &Path) -> Option<Value> {
+    read_json(&root.join(MARKER)).filter(|marker| marker["format"] == RESULTS_FORMAT)
+}
+
+/// A folder from elsewhere may list anything, so only the last part of a name counts.
+pub(super) fn listed_inputs(marker: &Value) -> impl Iterator<Item = &str> {
+    let listed = marker["inputs"].as_array().into_iter().flatten();
+    listed.filter_map(|name| Path::new(name.as_str()?).file_name()?.to_str())
+}
+
+fn remove_inputs(root: &Path, marker: &Value) -> Result<(), FolderError> {
     let folder = root.join(INPUTS);
     if folder.is_symlink() {
         return Err(FolderError::Foreign(folder));
     }
-    let listed = marker["inputs"].as_array().into_iter().flatten();
-    // A folder from elsewhere may list anything, so only the last part of a name counts.
-    for name in listed.filter_map(|name| Path::new(name.as_str()?).file_name()) {
-        let path = folder.join(name);
+    for path in listed_inputs(marker).map(|name| folder.join(name)) {
         tolerate(io::ErrorKind::NotFound, fs::remove_file(&path)).map_err(at(&path))?;
     }
     // It stays if it has other files.
@@ -198,10 +249,14 @@ fn remove_inputs(root: &Path, marker: &serde_json::Value) -> Result<(), FolderEr
     Ok(())
 }
 
-fn remove_results(root: &Path, marker: &serde_json::Value) -> Result<(), FolderError> {
+pub(super) fn remove_report(root: &Path) -> Result<(), FolderError> {
+    let tables = SWEEP_FILES.iter().chain(&SEED_FILES).map(|&(name, _)| name);
+    remove_files(root, &tables.chain([REPORT]).collect::<Vec<_>>())
+}
+
+pub(super) fn remove_results(root: &Path, marker: &Value) -> Result<(), FolderError> {
     remove_inputs(root, marker)?;
-    remove_files(root, &SWEEP_FILES.map(|(name, _)| name))?;
-    remove_files(root, &[REPORT])?;
+    remove_report(root)?;
     let runs = root.join(RUNS);
     if runs.is_symlink() {
         return Err(FolderError::Foreign(runs));
@@ -212,15 +267,23 @@ fn remove_results(root: &Path, marker: &serde_json::Value) -> Result<(), FolderE
     for entry in fs::read_dir(&runs).map_err(at(&runs))? {
         let run = entry.map_err(at(&runs))?.path();
         if run.is_dir() && !run.is_symlink() {
-            remove_files(&run, &run_files::names())?;
-            tolerate(io::ErrorKind::DirectoryNotEmpty, fs::remove_dir(&run)).map_err(at(&run))?;
+            remove_run(&run)?;
         }
     }
     Ok(())
 }
 
+/// The summary goes first, since it says that the rest is there.
+pub(super) fn remove_run(run: &Path) -> Result<(), FolderError> {
+    if run.is_symlink() {
+        return Err(FolderError::Foreign(run.to_owned()));
+    }
+    remove_files(run, &[&[run_files::SUMMARY], &run_files::names()[..]].concat())?;
+    tolerate(io::ErrorKind::DirectoryNotEmpty, fs::remove_dir(run)).map_err(at(run))
+}
+
 /// Removes the named files and the pictures, with any drafts that a killed process left.
-fn remove_files(folder: &Path, names: &[&str]) -> Result<(), FolderError> {
+pub(super) fn remove_files(folder: &Path, names: &[&str]) -> Result<(), FolderError> {
     for name in names.iter().copied().chain(FigureFile::ALL.iter().map(|it| it.name())) {
         for path in [folder.join(name), folder.join(draft_name(name))] {
             tolerate(io::ErrorKind::NotFound, fs::remove_file(&path)).map_err(at(&path))?;
@@ -229,6 +292,6 @@ fn remove_files(folder: &Path, names: &[&str]) -> Result<(), FolderError> {
     Ok(())
 }
 
-fn tolerate(kind: io::ErrorKind, result: io::Result<()>) -> io::Result<()> {
+pub(super) fn tolerate(kind: io::ErrorKind, result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if error.kind() == kind { Ok(()) } else { Err(error) })
 }

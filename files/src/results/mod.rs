@@ -9,14 +9,20 @@ mod connection;
 mod fault;
 mod figure_file;
 mod folder;
+mod interval;
+mod lock;
+mod manifest;
 mod quantiles;
 mod read;
 mod record;
 mod repetitions;
+mod resume;
 mod run_files;
+mod seeds;
 mod slowdowns;
 mod stats;
 mod summary;
+mod table;
 mod tables;
 mod tally;
 #[cfg(test)]
@@ -26,15 +32,20 @@ pub use connection::{Connection, PathUse};
 pub use fault::Fault;
 pub use figure_file::FigureFile;
 pub use folder::{FORMAT_VERSION, FolderError, ResultFolder, claim_new_folder};
+pub use interval::Interval;
+pub use lock::Access;
+pub use manifest::{Manifest, Shard};
 pub use quantiles::CurvePoint;
 pub use read::{StoredFolder, StoredRun};
 pub use record::{Flow, HostLink, Link, LinkSeries, Record, Series};
 pub use repetitions::{Call, CallTimes};
+pub use resume::Replaced;
+pub use seeds::groups;
 pub use slowdowns::SizeClass;
 pub use stats::StatsFolder;
 pub use summary::{
     CASE, Counters, Datapath, Figures, Job, Measurements, Process, Status, Summary, run_id,
     safe_name,
 };
-pub use tables::Table;
+pub use table::Table;
 pub use tally::{Distribution, FlowTally};

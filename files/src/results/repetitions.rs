@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use spraynet_transport::units::Duration;
 
 use super::Record;
-use super::tables::Table;
+use super::table::Table;
 
 pub(super) const COLUMNS: [&str; 5] = ["job", "size_bytes", "rank", "repetition", "time_us"];
 

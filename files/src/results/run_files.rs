@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::folder::{pretty, write};
-use super::{FolderError, Record, repetitions, tables};
+use super::{FolderError, Record, repetitions, table, tables};
 
 pub(super) const CONFIG: &str = "config.json";
 pub(super) const SUMMARY: &str = "summary.json";
@@ -64,7 +64,7 @@ pub(super) fn write_all(folder: &Path, record: &Record) -> Result<(), FolderErro
     let calls = (!record.calls.is_empty()).then_some::<Table>((REPETITIONS, repetitions::table));
     for &(name, table) in TABLES[..count].iter().chain(&calls) {
         let text = table(record);
-        contents.rows.insert(name.to_owned(), tables::rows(&text));
+        contents.rows.insert(name.to_owned(), table::rows(&text));
         write(folder, name, &text)?;
     }
     let mut summary = serde_json::json!(record.summary);

@@ -19,7 +19,7 @@ impl StatsFolder {
         // The process may change its working directory.
         let parent = std::path::absolute(parent).map_err(at(parent))?;
         let path = claim_new_folder(&parent, name.trim_start_matches('-')).map_err(at(&parent))?;
-        write_marker(&path, STATS_FORMAT, &[])?;
+        write_marker(&path, STATS_FORMAT, &[], None)?;
         Ok(Self(path))
     }
 

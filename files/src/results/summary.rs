@@ -327,11 +327,16 @@ pub fn safe_name(text: &str) -> String {
     name.trim_matches(['-', '.']).to_owned()
 }
 
-fn as_object<S: Serializer>(pairs: &[(String, String)], serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn as_object<S: Serializer>(
+    pairs: &[(String, String)],
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     serializer.collect_map(pairs.iter().map(|(key, value)| (key, value)))
 }
 
-fn from_object<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<(String, String)>, D::Error> {
+pub(super) fn from_object<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Vec<(String, String)>, D::Error> {
     let pair = |(key, value)| Ok((key, String::deserialize(value)?));
     let pairs = serde_json::Map::deserialize(from)?.into_iter().map(pair);
     pairs.collect::<serde_json::Result<_>>().map_err(serde::de::Error::custom)

@@ -1,9 +1,8 @@
 //! The CSV files. Each function gives a whole file, which depends on nothing but its arguments.
 
-use std::fmt::{Display, Write};
-
 use spraynet_transport::units::Duration;
 
+use super::table::Table;
 use super::{
     Connection, Counters, Distribution, Figures, LinkSeries, PathUse, Record, SizeClass, Summary,
 };
@@ -31,12 +30,13 @@ impl<'a> Counted<'a> {
 }
 
 pub(super) fn results(runs: &[&Summary]) -> Vec<u8> {
-    let mut table = Table::about_runs(runs, &[FIGURES, EXTRAS, "pause_us slowdown_p99"]);
+    let mut table =
+        Table::about_runs(runs, &[FIGURES, EXTRAS, "pause_us slowdown_p99 goodput_Gbps"]);
     for run in runs {
         let counters = Counted::of(Some(&run.counters), true);
         table.identity(run).figures(run, &run.figures, counters);
         table.extras(&run.figures, counters).decimal(Some(run.pause_us), 3);
-        table.decimal(run.figures.slowdown_p99, 4).end_row();
+        table.decimal(run.figures.slowdown_p99, 4).decimal(run.figures.goodput_gbps, 3).end_row();
     }
     table.finish()
 }
@@ -49,7 +49,7 @@ pub(super) fn jobs(runs: &[&Summary]) -> Vec<u8> {
         EXTRAS,
         "background slowdown_p99 lb cc",
         "algorithm protocol channels time_us step_us compute_us exposed_us credit",
-        "t_min_us t_avg_us t_max_us",
+        "t_min_us t_avg_us t_max_us goodput_Gbps",
     ];
     let mut table = Table::about_runs(runs, &columns);
     for run in runs {
@@ -73,7 +73,7 @@ pub(super) fn jobs(runs: &[&Summary]) -> Vec<u8> {
             for time in times.map_or([None; 3], |times| times.map(Some)) {
                 table.decimal(time, 3);
             }
-            table.end_row();
+            table.decimal(job.figures.goodput_gbps, 3).end_row();
         }
     }
     table.finish()
@@ -100,7 +100,7 @@ pub(super) fn links(record: &Record) -> Vec<u8> {
         table.text(&link.from).text(&link.to).counts([link.bytes]);
         table.decimal(Some(link.utilization(link.bytes, record.summary.elapsed())), 6);
         table.counts([link.drops, link.marks, link.trims, link.peak_queue]);
-        table.plain(link.rate.bps() as f64 / 1e9);
+        table.number(link.rate.bps() as f64 / 1e9);
         table.counts([link.parallel, link.uplink_tier.unwrap_or(0).into()]);
         table.micros(Some(link.paused)).end_row();
     }
@@ -136,7 +136,7 @@ pub(super) fn published(record: &Record) -> Vec<u8> {
         for series in published {
             for &(bin, value) in &series.points {
                 table.optional(src.map(u64::from)).optional(dst.map(u64::from));
-                table.text(&series.name).plain(value);
+                table.text(&series.name).number(value);
                 table.counts([*number, u64::from(bin) * bin_us, *bin_us]).end_row();
             }
         }
@@ -148,7 +148,7 @@ pub(super) fn distribution(record: &Record) -> Vec<u8> {
     let Distribution { fct_us, ideal_us, slowdown } = &record.distribution;
     let mut table = Table::new(["quantity", "value", "share"].into_iter());
     for (name, curve) in Distribution::NAMES.into_iter().zip([fct_us, ideal_us, slowdown]) {
-        curve.iter().for_each(|it| table.plain(name).plain(it.value).plain(it.share).end_row());
+        curve.iter().for_each(|it| table.plain(name).number(it.value).number(it.share).end_row());
     }
     table.finish()
 }
@@ -168,47 +168,17 @@ pub(super) fn series(record: &Record, values: fn(&LinkSeries) -> &[u64]) -> Vec<
     let series = &record.series;
     let names: Vec<_> = series.links.iter().map(|one| record.links[one.link].name()).collect();
     let columns = ["time_us"].into_iter().chain(names.iter().map(String::as_str));
-    // These are most of a run's cells, and need no quoting: they are quicker written directly.
-    let mut text = Table::new(columns).finish();
+    let mut table = Table::new(columns);
     let links: Vec<_> = series.links.iter().map(values).collect();
-    let mut digits = itoa::Buffer::new();
     for bin in 0..series.bins() {
-        text.extend(format!("{:.3}", (series.bin * bin as u64).as_micros()).bytes());
-        for link in &links {
-            text.push(b',');
-            text.extend_from_slice(digits.format(link.get(bin).copied().unwrap_or(0)).as_bytes());
-        }
-        text.push(b'\n');
+        table.micros(Some(series.bin * bin as u64));
+        table.counts(links.iter().map(|link| link.get(bin).copied().unwrap_or(0))).end_row();
     }
-    text
+    table.finish()
 }
 
-/// How many rows follow the header in one of these files.
-pub(super) fn rows(text: &[u8]) -> usize {
-    let outside_quotes = text.split(|&byte| byte == b'"').step_by(2);
-    outside_quotes.flatten().filter(|&&byte| byte == b'\n').count() - 1
-}
-
-const IN_MEMORY: &str = "rows of equal length can always be written to memory";
-
-/// A CSV file in the making, written a cell at a time.
-pub struct Table {
-    writer: csv::Writer<Vec<u8>>,
-    scratch: String,
-}
-
+/// The cells that several tables share.
 impl Table {
-    /// With its header.
-    pub fn new<'a>(columns: impl Iterator<Item = &'a str>) -> Self {
-        let mut table =
-            Self { writer: csv::Writer::from_writer(Vec::new()), scratch: String::new() };
-        for column in columns {
-            table.text(column);
-        }
-        table.end_row();
-        table
-    }
-
     fn about_runs(runs: &[&Summary], columns: &[&str]) -> Self {
         let swept = runs.iter().take(1).flat_map(|run| &run.swept).map(|(key, _)| key.as_str());
         let rest = columns.iter().flat_map(|group| group.split_whitespace());
@@ -246,59 +216,5 @@ impl Table {
             counters.hosts.map(|c| [c.spurious_retransmits, c.timeouts, c.control_packets]),
         );
         self.optional(counters.fabric.map(|c| c.marks))
-    }
-
-    /// A leading apostrophe keeps a spreadsheet from taking users' text for a formula.
-    pub fn text(&mut self, text: &str) -> &mut Self {
-        let could_be_formula = text.trim_start().starts_with(['=', '+', '-', '@'])
-            && !text.parse::<f64>().is_ok_and(f64::is_finite);
-        self.plain(format_args!("{}{text}", if could_be_formula { "'" } else { "" }))
-    }
-
-    /// A cell for each.
-    pub fn counts(&mut self, counts: impl IntoIterator<Item = impl itoa::Integer>) -> &mut Self {
-        for count in counts {
-            self.writer.write_field(itoa::Buffer::new().format(count)).expect(IN_MEMORY);
-        }
-        self
-    }
-
-    fn counts_or_blanks<const N: usize>(&mut self, counts: Option<[u64; N]>) -> &mut Self {
-        (0..N).fold(self, |table, index| table.optional(counts.map(|counts| counts[index])))
-    }
-
-    pub(super) fn micros(&mut self, time: Option<Duration>) -> &mut Self {
-        self.decimal(time.map(Duration::as_micros), 3)
-    }
-
-    /// An empty cell for `None`.
-    pub fn decimal(&mut self, value: Option<f64>, decimals: usize) -> &mut Self {
-        match value {
-            Some(value) => self.plain(format_args!("{value:.decimals$}")),
-            None => self.plain(""),
-        }
-    }
-
-    pub(super) fn optional(&mut self, count: Option<u64>) -> &mut Self {
-        if count.is_some() { self.counts(count) } else { self.plain("") }
-    }
-
-    /// For numbers and our own words.
-    pub fn plain(&mut self, value: impl Display) -> &mut Self {
-        self.scratch.clear();
-        write!(self.scratch, "{value}").expect(IN_MEMORY);
-        self.writer.write_field(&self.scratch).expect(IN_MEMORY);
-        self
-    }
-
-    /// # Panics
-    /// If the row is not as long as the header.
-    pub fn end_row(&mut self) {
-        self.writer.write_record(None::<&[u8]>).expect(IN_MEMORY);
-    }
-
-    /// The file.
-    pub fn finish(self) -> Vec<u8> {
-        self.writer.into_inner().expect(IN_MEMORY)
     }
 }

@@ -90,6 +90,7 @@ fn names(folder: &Path) -> String {
     let name =
         |entry: std::io::Result<fs::DirEntry>| entry.unwrap().file_name().into_string().unwrap();
     let mut names: Vec<_> = fs::read_dir(folder).unwrap().map(name).collect();
+    names.retain(|name| name != lock::LOCK);
     names.sort();
     names.join(" ")
 }
@@ -106,17 +107,17 @@ fn tables_have_the_promised_columns_and_no_formulas() {
     assert_eq!(
         read("results.csv"),
         format!(
-            "run,backend,name,offset,{figures},{extras},pause_us,slowdown_p99\n\
-             {run},partial,2,1,3.000,3.000,3.000,,9,2,1,0,1.5000,1.5000,0,0,0,0,0.000,1.5000\n"
+            "run,backend,name,offset,{figures},{extras},pause_us,slowdown_p99,goodput_Gbps\n\
+             {run},partial,2,1,3.000,3.000,3.000,,9,2,1,0,1.5000,1.5000,0,0,0,0,0.000,1.5000,\n"
         )
     );
     assert_eq!(
         read("jobs.csv"),
         format!(
             "run,backend,name,offset,job,size_bytes,{figures},algbw_GBps,busbw_GBps,{extras},background,slowdown_p99,lb,cc,\
-             algorithm,protocol,channels,time_us,step_us,compute_us,exposed_us,credit,t_min_us,t_avg_us,t_max_us\n\
-             {run},'=1+1,6000,partial,1,1,3.000,3.000,3.000,3.000,,,,,2.000000,3.000000,1.5000,1.5000,,,,,false,1.5000,,,,,,3.000,,,,,,,\n\
-             {run},other,,partial,1,0,,,,,9,2,,,,,,,0,0,0,,false,,reps,,,,,,,,,,,,\n"
+             algorithm,protocol,channels,time_us,step_us,compute_us,exposed_us,credit,t_min_us,t_avg_us,t_max_us,goodput_Gbps\n\
+             {run},'=1+1,6000,partial,1,1,3.000,3.000,3.000,3.000,,,,,2.000000,3.000000,1.5000,1.5000,,,,,false,1.5000,,,,,,3.000,,,,,,,,16.000\n\
+             {run},other,,partial,1,0,,,,,9,2,,,,,,,0,0,0,,false,,reps,,,,,,,,,,,,,\n"
         )
     );
     let expected = [

@@ -17,14 +17,14 @@ use serde::de::DeserializeOwned;
 use sheet::Sheet;
 use spraynet_transport::units::Bytes;
 
-use super::FORMAT_VERSION;
 use super::folder::{INPUTS, MARKER, RESULTS, RESULTS_FORMAT, RUNS};
 use super::run_files::SUMMARY;
 use super::stats::STATS_FORMAT;
+use super::{FORMAT_VERSION, Manifest};
 use crate::config::{Problem, Source};
 
 const LARGEST_FILE: Bytes = Bytes(1_000_000_000);
-const LARGEST_JSON: Bytes = Bytes(16_000_000);
+pub(super) const LARGEST_JSON: Bytes = Bytes(16_000_000);
 
 /// A result folder, the folder of one process, or a folder of those.
 #[derive(Debug, Default)]
@@ -35,6 +35,8 @@ pub struct StoredFolder {
     pub inputs: Vec<(String, Arc<Source>)>,
     /// Runs that are missing or unfinished.
     pub warnings: Vec<Problem>,
+    /// Set if it holds one sweep, or a shard of one.
+    pub manifest: Option<Manifest>,
 }
 
 /// Read first and alone, since a newer version may change all else.
@@ -46,9 +48,10 @@ struct Marker {
 }
 
 #[derive(Deserialize)]
-struct Inputs {
+struct Contents {
     #[serde(default)]
     inputs: Vec<PathBuf>,
+    sweep: Option<Manifest>,
 }
 
 impl StoredFolder {
@@ -75,7 +78,7 @@ impl StoredFolder {
                 }
             }
         }
-        match found.runs.is_empty() {
+        match found.runs.is_empty() && found.manifest.as_ref().is_none_or(|it| it.shard.is_none()) {
             true => {
                 Err(Problem::new(format!("`{}` holds no run with a {SUMMARY}", root.display())))
             }
@@ -103,7 +106,8 @@ impl StoredFolder {
                 Ok(())
             })?;
         }
-        let Inputs { inputs } = json(&text(&root.join(MARKER), LARGEST_JSON)?)?;
+        let Contents { inputs, sweep } = json(&text(&root.join(MARKER), LARGEST_JSON)?)?;
+        self.manifest = sweep;
         // A folder from elsewhere may list anything, so only the last part of a name counts.
         for name in inputs.iter().filter_map(|name| name.file_name()?.to_str()) {
             let path = root.join(INPUTS).join(name);
@@ -166,7 +170,7 @@ fn name_of(folder: &Path) -> String {
     folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn text(path: &Path, limit: Bytes) -> Result<Arc<Source>, Problem> {
+pub(super) fn text(path: &Path, limit: Bytes) -> Result<Arc<Source>, Problem> {
     // Opening a pipe would wait for ever.
     if path.exists() && !path.is_file() {
         return Err(Problem::new(format!("`{}` is not a plain file", path.display())));

@@ -11,7 +11,8 @@ use super::{LARGEST_JSON, connections, json, name_of, text};
 use crate::config::Problem;
 use crate::results::run_files::*;
 use crate::results::summary::from_micros;
-use crate::results::tables::{FLOW_COLUMNS, Table};
+use crate::results::table::Table;
+use crate::results::tables::FLOW_COLUMNS;
 use crate::results::{
     Call, CurvePoint, Distribution, Link, LinkSeries, Record, SizeClass, Summary, repetitions,
 };
@@ -23,7 +24,7 @@ const ROUNDING_US: f64 = 0.001;
 /// The folder of one run, or of one process.
 #[derive(Clone, Debug)]
 pub struct StoredRun {
-    pub(super) folder: PathBuf,
+    pub(in crate::results) folder: PathBuf,
 }
 
 #[derive(Deserialize)]
