@@ -15,6 +15,14 @@ pub struct Fates {
     pub marks: u64,
 }
 
+impl std::ops::AddAssign for Fates {
+    fn add_assign(&mut self, other: Self) {
+        self.drops += other.drops;
+        self.trims += other.trims;
+        self.marks += other.marks;
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct FatesByJob(Vec<Fates>);
 

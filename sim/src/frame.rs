@@ -3,7 +3,7 @@
 use spraynet_transport::packet::Marks;
 use spraynet_transport::policy::PeerId;
 
-use crate::parcel::ParcelId;
+use crate::parcel::Parcel;
 use crate::topology::{NodeId, Topology};
 use crate::{JobId, Time};
 
@@ -35,15 +35,16 @@ impl spraynet_transport::Address for Address {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Class {
     /// Can be marked and trimmed.
+    #[default]
     Data,
     /// Waits with the data, so that it meets the same delay.
     Probe,
     /// ACKs and trimmed headers.
     Control,
-    /// Stops the link back, until a `Resume`. Neither goes further, and their parcels are blank.
+    /// Stops the link back, until a `Resume`. Neither goes further, or has a parcel.
     Pause,
     Resume,
 }
@@ -55,14 +56,14 @@ impl Class {
     }
 }
 
-/// It owns nothing, and the functions that pass it on are all inlined. So it stays in registers: a
-/// copy through the stack, after a write to one field, would wait for every store before it.
-#[derive(Clone, Copy)]
+/// The functions that pass it on are all inlined, so it stays in registers: a copy through the
+/// stack, after a write to one field, would wait for every store before it.
+#[derive(Default)]
 #[repr(C)]
 pub(crate) struct Frame {
     /// When it will have wholly arrived at the next node.
     pub(crate) at: Time,
-    pub(crate) parcel: ParcelId,
+    pub(crate) parcel: Option<Box<Parcel>>,
     /// Stands for the five-tuple.
     pub(crate) flow_hash: u32,
     pub(crate) leaf: u32,
@@ -76,8 +77,13 @@ pub(crate) struct Frame {
 
 impl Frame {
     /// One that ends at the next node.
-    pub(crate) fn to_neighbour(class: Class, bytes: u16, parcel: ParcelId) -> Self {
-        let (at, flow_hash, leaf, exit_port, ingress) = Default::default();
-        Self { at, parcel, flow_hash, leaf, exit_port, ingress, bytes, marks: Marks::NONE, class }
+    pub(crate) fn to_neighbour(class: Class, bytes: u16) -> Self {
+        Self { bytes, class, ..Self::default() }
+    }
+
+    /// Moves it out, and leaves it without its parcel.
+    #[inline(always)]
+    pub(crate) fn take(&mut self) -> Self {
+        Self { parcel: self.parcel.take(), ..*self }
     }
 }

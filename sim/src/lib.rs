@@ -15,6 +15,7 @@ mod ideal;
 mod job;
 mod outcome;
 mod parcel;
+mod sampler;
 mod scenario;
 mod series;
 pub mod server;

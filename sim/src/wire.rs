@@ -3,10 +3,10 @@
 use spraynet_transport::Rng;
 use spraynet_transport::units::{Duration, Rate};
 
-use crate::engine::Post;
+use crate::engine::{Place, Post};
 use crate::fault::{Condition, Timeline, either};
 use crate::frame::{Class, Frame};
-use crate::topology::{NodeId, Port};
+use crate::topology::Port;
 use crate::{Fabric, NEVER, Time};
 
 /// The time of a byte is kept in 65,536ths of a picosecond, to spare each frame a division.
@@ -40,14 +40,21 @@ pub(crate) struct Wire {
     /// From this time on, a frame needs a look at `trouble`.
     troubled_from: Time,
     bytes: u64,
-    peer: NodeId,
+    peer: Place,
     peer_port: u16,
     last_bytes: u16,
     trouble: Option<Box<Trouble>>,
 }
 
 impl Wire {
-    pub(crate) fn new(fabric: &Fabric, port: &Port, timeline: Timeline, rng: Rng) -> Self {
+    /// `peer` is the place of the node that `port` leads to.
+    pub(crate) fn new(
+        fabric: &Fabric,
+        port: &Port,
+        peer: Place,
+        timeline: Timeline,
+        rng: Rng,
+    ) -> Self {
         let (topology, loss) = (fabric.topology(), fabric.loss(port));
         let link = &topology.links()[port.link as usize];
         let trouble = (loss > 0.0 || !timeline.is_empty() || fabric.switching().pfc).then(|| {
@@ -62,7 +69,6 @@ impl Wire {
                 paused_for: 0,
             })
         });
-        let (peer, peer_port) = topology.far_unit(port);
         Self {
             free_at: 0,
             byte_time: byte_time(link.rate),
@@ -70,7 +76,7 @@ impl Wire {
             troubled_from: if trouble.is_some() { 0 } else { NEVER },
             bytes: 0,
             peer,
-            peer_port,
+            peer_port: topology.far_port(port),
             last_bytes: 0,
             trouble,
         }

@@ -7,22 +7,26 @@ use nix::sys::resource::{UsageWho, getrusage};
 use nix::time::ClockId;
 use spraynet_files::results::Measurements;
 
-/// Times the work of the calling thread, since other runs share the process.
 pub(super) struct Stopwatch {
     wall: Instant,
-    cpu: Option<Duration>,
+    /// Of the calling thread, and of the process.
+    cpu: [Option<Duration>; 2],
 }
 
 impl Stopwatch {
     pub(super) fn start() -> Self {
-        Self { wall: Instant::now(), cpu: thread_time() }
+        Self { wall: Instant::now(), cpu: cpu_times() }
     }
 
-    pub(super) fn stop(self) -> Measurements {
+    /// Other runs share the process, so one that kept to its thread is charged only for that.
+    pub(super) fn stop(self, threads: Option<usize>) -> Measurements {
         static MACHINE: LazyLock<String> = LazyLock::new(machine);
+        let clock = usize::from(threads > Some(1));
+        let cpu = cpu_times()[clock].zip(self.cpu[clock]);
         Measurements {
             wall_time_s: self.wall.elapsed().as_secs_f64(),
-            cpu_time_s: thread_time().zip(self.cpu).map(|(now, then)| (now - then).as_secs_f64()),
+            cpu_time_s: cpu.map(|(now, then)| (now - then).as_secs_f64()),
+            threads,
             peak_memory_bytes: peak_memory_bytes(),
             machine: MACHINE.clone(),
         }
@@ -34,8 +38,9 @@ pub(super) fn peak_memory_bytes() -> Option<u64> {
     getrusage(UsageWho::RUSAGE_SELF).ok().map(|usage| usage.max_rss() as u64 * bytes_per_unit)
 }
 
-fn thread_time() -> Option<Duration> {
-    ClockId::CLOCK_THREAD_CPUTIME_ID.now().ok().map(Duration::from)
+fn cpu_times() -> [Option<Duration>; 2] {
+    [ClockId::CLOCK_THREAD_CPUTIME_ID, ClockId::CLOCK_PROCESS_CPUTIME_ID]
+        .map(|clock| clock.now().ok().map(Duration::from))
 }
 
 fn machine() -> String {

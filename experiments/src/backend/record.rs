@@ -19,6 +19,8 @@ const MOST_PROBLEMS: usize = 100;
 
 pub(super) struct Recorder {
     stopwatch: Stopwatch,
+    /// Of the simulator.
+    pub(super) threads: Option<usize>,
     tally: FlowTally,
     whole: Option<Whole>,
     /// By job.
@@ -39,6 +41,7 @@ impl Recorder {
         let (jobs, pending) = config.workload.iter().zip(&scenario.jobs).map(begin).unzip();
         Self {
             stopwatch: Stopwatch::start(),
+            threads: None,
             tally: FlowTally::new(jobs, config.output.flows),
             whole: whole.clone(),
             pending,
@@ -129,7 +132,7 @@ impl Recorder {
                 jobs.filter_map(|job| hindsight(job, outcome.ended_at)).collect();
             record.summary.warnings.extend(warnings);
         }
-        record.summary.measurements = self.stopwatch.stop();
+        record.summary.measurements = self.stopwatch.stop(self.threads);
         record
     }
 }

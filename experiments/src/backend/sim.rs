@@ -17,6 +17,7 @@ pub(super) fn run(experiment: &Experiment, mut observe: impl Observer) -> Result
     let mut recorder = Recorder::new(experiment);
     let all_bytes = experiment.scenario.bytes().max(1);
     let simulation = Simulation::new(experiment.scenario.clone()).map_err(Problem::new)?;
+    recorder.threads = Some(simulation.threads());
     let mut may_warn = experiment.scenario.jobs.iter().any(|job| job.is_background);
     let outcome = simulation.run(|progress| {
         recorder.count(progress.finished);

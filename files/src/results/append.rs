@@ -80,6 +80,7 @@ impl Measurements {
     fn add(&mut self, other: &Self) {
         self.wall_time_s += other.wall_time_s;
         self.cpu_time_s = self.cpu_time_s.map(|own| own + other.cpu_time_s.unwrap_or(0.0));
+        self.threads = self.threads.max(other.threads);
         self.peak_memory_bytes = self.peak_memory_bytes.max(other.peak_memory_bytes);
     }
 }

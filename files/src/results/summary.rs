@@ -294,6 +294,9 @@ pub struct Measurements {
     pub wall_time_s: f64,
     /// Seconds of processor time.
     pub cpu_time_s: Option<f64>,
+    /// How many threads simulated it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threads: Option<usize>,
     /// The most resident memory of the process so far.
     pub peak_memory_bytes: Option<u64>,
     /// The machine, in words.

@@ -1,37 +1,39 @@
 //! The engine: rounds in place of a global event queue.
 //!
-//! Nothing passes from one node to another in less than a window, the least link latency. So
-//! within one window each node can be run alone, on its own arrivals and timers, while its state
-//! is in cache. What it sends lands in a later round. The result depends neither on the order in
-//! which a round visits the nodes nor on where rounds begin and end.
+//! Nothing passes from one node to another in less than the least link latency. So within a round
+//! each node can be run alone, on its own arrivals and timers, while its state is in cache. What
+//! it sends lands in a later round. The result depends neither on the order in which a round visits
+//! the nodes, nor on which thread does, nor on where rounds begin and end.
 
+mod arrivals;
 mod build;
+mod calendar;
 mod conclude;
+mod crew;
+mod grid;
+mod partition;
 mod post;
+mod region;
 mod watchdog;
 
-use std::hint::black_box;
 use std::ops::ControlFlow;
 
+use calendar::NO_ROUND;
+use crew::Crew;
+use grid::{Grid, Round};
+use partition::Partition;
+pub(crate) use partition::Place;
 pub(crate) use post::Post;
+use region::{Order, Setting};
 use spraynet_transport::units::Duration;
 use watchdog::Watchdog;
 
-use crate::frame::Frame;
-use crate::host::{Host, Journal, World};
-use crate::ideal::IdealTimes;
-use crate::series::Sampler;
-use crate::switch::{Discipline, Switch};
-use crate::topology::{NodeId, Routes};
-use crate::{Ending, Flow, Job, NEVER, Outcome, Scenario, SetupError, Time};
+use crate::host::{Host, Journal};
+use crate::switch::Switch;
+use crate::{Ending, Flow, Outcome, Scenario, SetupError, Time};
 
-/// Keeps an offset within a round small enough to share a sort key with a port.
-const MAX_WINDOW: Duration = Duration::from_secs(1);
 /// Well short of where picoseconds overflow.
 const MAX_TIME: Duration = Duration::from_secs(200 * 86_400);
-
-/// How many hosts have their arrivals and their state loaded at a time.
-const WARM_HOSTS: usize = 16;
 
 /// Where a run has got to.
 pub struct Progress<'a> {
@@ -47,67 +49,58 @@ pub struct Progress<'a> {
 
 /// A run, ready to start.
 pub struct Simulation {
-    world: World,
-    hosts: Vec<Host>,
-    switches: Vec<Switch>,
-    discipline: Discipline,
-    post: Post,
+    setting: Setting,
+    grid: Grid,
+    crew: Crew,
+    /// Of all regions, up to the last round.
     journal: Journal,
-    sampler: Sampler,
-    ideal: IdealTimes,
-    window: Time,
+    /// Those that the run waits for.
+    ranks: u32,
     /// How long nothing may move before the run is stuck.
     patience: Time,
     watchdog: Watchdog,
-    /// All before this has been run.
-    now: Time,
-    due: Vec<NodeId>,
-    arrivals: Vec<Frame>,
+    /// The last round of the hosts.
+    round: Round,
 }
 
 impl Simulation {
-    /// Builds the hosts and switches.
+    /// Builds the hosts and switches. With several `threads`, this and [`run`](Self::run) work in
+    /// rayon's current pool.
     pub fn new(scenario: Scenario) -> Result<Self, SetupError> {
         scenario.check()?;
-        let world = build::world(&scenario);
-        let (topology, jobs) = (&world.topology, &scenario.jobs);
-        let trigger_delays = jobs.iter().filter_map(|job| job.trigger_delay);
-        let window = trigger_delays.fold(world.least_latency.min(MAX_WINDOW), Ord::min).picos();
-        let routes = Routes::compute(topology, &[]);
-        let (mut hosts, switches) = build::nodes(&scenario, &routes);
-        let watchers = build::seat_ranks(&scenario, &world, &mut hosts);
-        let mut post = Post::new(topology.nodes(), window);
-        jobs.iter().flat_map(Job::ranks).for_each(|(_, host)| post.wake(host, 0));
-        let profiles: Vec<_> = jobs.iter().map(|job| job.profile.clone()).collect();
-        let header_bytes = profiles.iter().map(|profile| profile.data_overhead()).max();
+        let (grid, partition) = (Grid::new(&scenario), Partition::new(&scenario));
+        let threads = partition.threads;
+        let (setting, regions) = build::all(&scenario, partition, grid);
         let peer_timeouts =
             scenario.foreground().filter_map(|job| job.profile.settings().peer_timeout);
+        let mut journal = Journal::new(&scenario.jobs);
+        journal.active_until = scenario.foreground().map(|job| job.start.picos()).fold(0, Ord::max);
         Ok(Self {
-            discipline: Discipline::new(&scenario.fabric, header_bytes.unwrap_or_default()),
-            sampler: Sampler::new(&scenario, watchers),
-            ideal: IdealTimes::new(topology.clone(), routes, profiles),
-            journal: Journal::new(jobs),
+            setting,
+            grid,
+            crew: Crew::new(regions, threads),
+            journal,
+            ranks: scenario.foreground().map(|job| job.schedule.ranks()).sum(),
             patience: (peer_timeouts.max().unwrap_or_default() * 2).picos(),
             watchdog: Watchdog::new(&scenario),
-            world,
-            hosts,
-            switches,
-            post,
-            window,
-            now: 0,
-            due: Vec::new(),
-            arrivals: Vec::new(),
+            round: 1,
         })
     }
 
-    /// Runs to the end. `observe` is called after each round, and may stop the run.
+    /// How many threads the run is large enough to use.
+    pub fn threads(&self) -> usize {
+        self.crew.threads
+    }
+
+    /// Runs to the end. `observe` is called after each round of the hosts, and may stop the run.
     pub fn run(mut self, mut observe: impl FnMut(Progress) -> ControlFlow<()>) -> Outcome {
         let mut problem = None;
         let ending = loop {
-            let start = self.post.next_time().max(self.now);
-            if self.journal.unfinished_ranks == 0 {
+            let next = self.crew.next_round();
+            let start = self.grid.start(next);
+            if self.is_done() {
                 break Ending::Done;
-            } else if start == NEVER || self.is_stalled(start) {
+            } else if next == NO_ROUND || self.is_stalled(start) {
                 break Ending::Stuck;
             } else if start > MAX_TIME.picos() {
                 problem = Some(format!("simulated time ran past its limit, {MAX_TIME}"));
@@ -115,80 +108,70 @@ impl Simulation {
             } else if start >= self.watchdog.next_look && self.is_deadlocked(start) {
                 break Ending::Stuck;
             }
-            self.sampler.catch_up(
-                start,
-                self.journal.progress_at,
-                &mut self.hosts,
-                &mut self.switches,
-            );
-            // A round ends where a bin does, so that the sample falls between rounds.
-            let limit = self.sampler.next_time().min(self.watchdog.next_look);
-            self.now = (start + self.window).min(limit);
-            self.round(start, self.now);
+            self.round = next | 1;
+            for round in next..=self.round {
+                let span = self.grid.span(round);
+                let order = Order { round, reached: span.start, span };
+                self.crew.run(&order, self.grid, &self.setting, &mut self.journal);
+            }
 
-            self.journal.finished.iter_mut().for_each(|flow| self.ideal.fill_in(flow));
-            self.journal
-                .finished
-                .sort_by_key(|flow| flow.start.zip(flow.fct).map(|(start, fct)| start + fct));
+            let (now, journal) = (self.now(), &mut self.journal);
+            journal.finished.sort_by_key(|it| it.start.zip(it.fct).map(|(start, fct)| start + fct));
             let verdict = observe(Progress {
-                now: Duration::from_picos(self.now),
-                finished: &self.journal.finished,
-                delivered_bytes: self.journal.delivered_bytes,
-                quiet: Duration::from_picos(self.now.saturating_sub(self.journal.active_until)),
+                now: Duration::from_picos(now),
+                finished: &journal.finished,
+                delivered_bytes: journal.delivered_bytes,
+                quiet: Duration::from_picos(now.saturating_sub(journal.active_until)),
             });
-            self.journal.finished.clear();
-            if verdict.is_break() && self.journal.unfinished_ranks > 0 {
+            journal.finished.clear();
+            if verdict.is_break() && !self.is_done() {
                 break Ending::Interrupted;
             }
         };
+        // The leaves are half a round behind.
+        let (round, reached) = (self.round + 1, self.grid.start(self.round));
+        let order = Order { round, span: self.grid.start(round)..self.now(), reached };
+        self.crew.run(&order, self.grid, &self.setting, &mut self.journal);
         self.conclude(ending, problem)
     }
 
-    fn round(&mut self, start: Time, end: Time) {
-        self.post.begin_round(end, &mut self.due);
-        // Host `n` has mailbox `n`, whatever the numbers of its NICs.
-        let first_switch = self.world.topology.hosts() as usize;
-        let hosts = self.due.partition_point(|&node| (node as usize) < self.hosts.len());
-        for (turn, &node) in self.due.iter().enumerate() {
-            if turn < hosts && turn.is_multiple_of(WARM_HOSTS) {
-                let next = &self.due[turn..hosts.min(turn + WARM_HOSTS)];
-                self.post.warm(next);
-                black_box(
-                    next.iter().fold(0, |sum, &host| sum ^ self.hosts[host as usize].touch()),
-                );
-            }
-            self.post.collect(node, start, end, &mut self.arrivals);
-            let arrivals = &self.arrivals;
-            let wake = match (node as usize).checked_sub(first_switch) {
-                Some(index) => {
-                    self.switches[index].run(arrivals, end, &self.discipline, &mut self.post)
-                }
-                None => self.hosts[node as usize].run(
-                    arrivals,
-                    start..end,
-                    &self.world,
-                    &mut self.post,
-                    &mut self.journal,
-                ),
-            };
-            self.post.sleep(node, wake, end);
-        }
-        for (host, notice) in self.journal.notices.drain(..) {
-            self.post.wake(host, notice.at);
-            self.hosts[host as usize].notify(notice);
-        }
+    /// The hosts have done all before this.
+    fn now(&self) -> Time {
+        self.grid.span(self.round).end
+    }
+
+    fn is_done(&self) -> bool {
+        self.journal.finished_ranks == self.ranks
+    }
+
+    fn hosts(&mut self) -> impl Iterator<Item = &mut Host> {
+        self.crew.regions.iter_mut().flat_map(|region| &mut region.nodes.hosts)
+    }
+
+    /// In the order of their nodes.
+    fn switches(&self) -> Vec<&Switch> {
+        let places = &self.setting.places[self.setting.world.topology.hosts() as usize..];
+        let switch = |place: &Place| {
+            let nodes = &self.crew.regions[place.region()].nodes;
+            &nodes.switches[place.slot() - nodes.hosts.len()]
+        };
+        places.iter().map(switch).collect()
     }
 
     fn is_deadlocked(&mut self, now: Time) -> bool {
-        let Self { watchdog, journal, switches, world, .. } = self;
-        watchdog.finds_deadlock(now, journal.active_until, switches, &world.topology)
+        let (mut watchdog, topology) = (self.watchdog, &self.setting.world.topology);
+        let is_locked = |since| crate::switch::is_locked(&self.switches(), topology, since);
+        let verdict = watchdog.finds_deadlock(now, self.journal.active_until, is_locked);
+        self.watchdog = watchdog;
+        verdict
     }
 
     /// Whether only probes are left: peers that wait for each other keep each other alive for ever.
     /// A connection that has something to send either sends it or fails within the peer timeout.
     fn is_stalled(&mut self, now: Time) -> bool {
         let is_quiet = now.saturating_sub(self.journal.active_until) > self.patience;
-        if is_quiet && self.hosts.iter_mut().any(|host| host.is_pacing(&self.world)) {
+        let mut hosts = self.crew.regions.iter_mut().flat_map(|region| &mut region.nodes.hosts);
+        if is_quiet && hosts.any(|host| host.is_pacing(&self.setting.world)) {
             self.journal.active_until = now;
             return false;
         }

@@ -1,17 +1,21 @@
-//! The only way from one node to another, and the list of who has something to do.
+//! The only way from one node to another: a region's mailboxes, and its mail for other regions.
 
 use std::cmp::Ordering;
-use std::collections::{BTreeSet, BinaryHeap};
-use std::hint::black_box;
+use std::collections::BinaryHeap;
+use std::ops::Range;
 
+use super::arrivals::Arrivals;
+use super::calendar::{Calendar, NO_ROUND};
+use super::grid::{Grid, Round, Side};
+use super::partition::Place;
 use crate::fates::FatesByJob;
 use crate::frame::Frame;
-use crate::parcel::Parcels;
-use crate::topology::NodeId;
+use crate::host::Notice;
+use crate::parcel::Spares;
 use crate::{NEVER, Time};
 
-/// What is due within this many rounds is checked in each. What is later is put by, in order.
-const NEAR_ROUNDS: u64 = 4;
+/// What is due within this many rounds is looked at in each. What is later is put by, in order.
+const NEAR_ROUNDS: u64 = 3;
 
 /// A frame on a long or slow link.
 struct Distant(Frame);
@@ -41,65 +45,127 @@ impl Eq for Distant {}
 struct Mailbox {
     /// In no order.
     frames: Vec<Frame>,
-    wake: Time,
-    parked_until: Time,
+    /// The start of the round for which its node is booked.
+    booked_from: Time,
     distant: BinaryHeap<Distant>,
 }
 
+/// What one region has for another after a round.
+pub(super) struct Bag {
+    pub(super) frames: Vec<(Place, Frame)>,
+    pub(super) notices: Vec<(Place, Notice)>,
+    /// By the side that it is for.
+    soonest: [Time; 2],
+}
+
+impl Default for Bag {
+    fn default() -> Self {
+        Self { frames: Vec::new(), notices: Vec::new(), soonest: [NEVER; 2] }
+    }
+}
+
+impl Bag {
+    /// The first round in which any of it is due.
+    pub(super) fn first_round(&self, grid: Grid) -> Round {
+        let rounds = [Side::Leaves, Side::Hosts].map(|side| match self.soonest[side as usize] {
+            NEVER => NO_ROUND,
+            at => grid.round_at(side, at),
+        });
+        rounds[0].min(rounds[1])
+    }
+}
+
 pub(crate) struct Post {
+    region: usize,
+    grid: Grid,
     mailboxes: Vec<Mailbox>,
-    /// A bit for each node that is not parked.
-    near: Vec<u64>,
-    parked: BTreeSet<(Time, NodeId)>,
-    /// Not after the wake time of any node in `near`.
-    soonest: Time,
-    horizon: Time,
-    pub(crate) parcels: Parcels,
+    pub(super) calendar: Calendar,
+    /// By region.
+    bags: Vec<Bag>,
+    /// A bit for each bag that is not empty.
+    filled: u128,
+    pub(crate) spares: Spares,
     pub(crate) fates: FatesByJob,
 }
 
 impl Post {
-    pub(super) fn new(nodes: u32, window: Time) -> Self {
-        let idle = || Mailbox { wake: NEVER, parked_until: NEVER, ..Mailbox::default() };
+    pub(super) fn new(region: usize, regions: usize, slots: usize, grid: Grid) -> Self {
+        let idle = || Mailbox { booked_from: NEVER, ..Mailbox::default() };
         Self {
-            mailboxes: (0..nodes).map(|_| idle()).collect(),
-            near: vec![0; (nodes as usize).div_ceil(64)],
-            parked: BTreeSet::new(),
-            soonest: NEVER,
-            horizon: NEAR_ROUNDS * window,
-            parcels: Parcels::default(),
+            region,
+            grid,
+            mailboxes: (0..slots).map(|_| idle()).collect(),
+            calendar: Calendar::new(slots),
+            bags: (0..regions).map(|_| Bag::default()).collect(),
+            filled: 0,
+            spares: Spares::new(regions > 1),
             fates: FatesByJob::default(),
         }
     }
 
     #[inline(always)]
-    pub(crate) fn deliver(&mut self, to: NodeId, frame: Frame) {
-        self.wake(to, frame.at);
-        self.mailboxes[to as usize].frames.push(frame);
+    pub(crate) fn deliver(&mut self, to: Place, frame: Frame) {
+        if to.region() != self.region {
+            return self.bag(to, frame.at).frames.push((to, frame));
+        }
+        let (at, mailbox) = (frame.at, &mut self.mailboxes[to.slot()]);
+        mailbox.frames.push(frame);
+        if at < mailbox.booked_from {
+            self.book(to.slot(), to.side(), at);
+        }
     }
 
-    /// Makes sure that `node` runs in the round that holds `at`.
+    /// Gives the notice back if it is for a host of this region, and wakes that for it.
+    pub(super) fn forward(&mut self, to: Place, notice: Notice) -> Option<Notice> {
+        if to.region() != self.region {
+            self.bag(to, notice.at).notices.push((to, notice));
+            return None;
+        }
+        self.wake(to.slot(), Side::Hosts, notice.at);
+        Some(notice)
+    }
+
+    /// Makes sure that a node runs in the round that holds `at`.
     #[inline]
-    pub(super) fn wake(&mut self, node: NodeId, at: Time) {
-        let mailbox = &mut self.mailboxes[node as usize];
-        mailbox.wake = mailbox.wake.min(at);
-        self.soonest = self.soonest.min(at);
-        self.near[node as usize / 64] |= 1 << (node % 64);
+    pub(super) fn wake(&mut self, slot: usize, side: Side, at: Time) {
+        if at < self.mailboxes[slot].booked_from {
+            self.book(slot, side, at);
+        }
+    }
+
+    fn book(&mut self, slot: usize, side: Side, at: Time) {
+        let round = self.grid.round_at(side, at);
+        self.mailboxes[slot].booked_from = self.grid.start(round);
+        self.calendar.book(slot as u32, round);
+    }
+
+    #[inline(always)]
+    fn bag(&mut self, to: Place, at: Time) -> &mut Bag {
+        self.filled |= 1 << to.region();
+        let bag = &mut self.bags[to.region()];
+        let soonest = &mut bag.soonest[to.side() as usize];
+        *soonest = at.min(*soonest);
+        bag
+    }
+
+    /// A bag that is not empty, and its region. `spare` gives an empty one to take its place.
+    pub(super) fn next_bag(&mut self, spare: impl FnOnce() -> Bag) -> Option<(usize, Bag)> {
+        let region = (self.filled != 0).then_some(self.filled.trailing_zeros() as usize)?;
+        self.filled &= self.filled - 1;
+        let empty = Bag { soonest: [NEVER; 2], ..spare() };
+        Some((region, std::mem::replace(&mut self.bags[region], empty)))
     }
 
     /// Takes a host's frame that is lost.
     #[inline(always)]
     pub(crate) fn discard(&mut self, frame: Frame) {
-        self.fates.on_loss(self.parcels[frame.parcel].from.job, frame.marks);
-        self.parcels.recycle(frame.parcel);
+        if let Some(parcel) = frame.parcel {
+            self.fates.on_loss(parcel.from.job, frame.marks);
+            self.spares.put(parcel);
+        }
     }
 
-    /// No node has anything to do before this.
-    pub(super) fn next_time(&self) -> Time {
-        self.parked.first().map_or(self.soonest, |&(at, _)| at.min(self.soonest))
-    }
-
-    /// The hosts' frames that are on a link.
+    /// The hosts' frames that are on a link to a node of this region.
     pub(super) fn frames(&self) -> usize {
         let all = self.mailboxes.iter().flat_map(|mailbox| {
             mailbox.frames.iter().chain(mailbox.distant.iter().map(|distant| &distant.0))
@@ -107,83 +173,37 @@ impl Post {
         all.filter(|frame| !frame.class.is_pfc()).count()
     }
 
-    /// Lists the nodes that have something to do before `end`, in order.
-    pub(super) fn begin_round(&mut self, end: Time, due: &mut Vec<NodeId>) {
-        while let Some(&(at, node)) = self.parked.first().filter(|&&(at, _)| at < end) {
-            self.parked.remove(&(at, node));
-            self.mailboxes[node as usize].parked_until = NEVER;
-            self.near[node as usize / 64] |= 1 << (node % 64);
-        }
-        self.soonest = NEVER;
-        due.clear();
-        for index in 0..self.near.len() {
-            let mut nodes = std::mem::take(&mut self.near[index]);
-            while nodes != 0 {
-                let node = index as NodeId * 64 + nodes.trailing_zeros();
-                nodes &= nodes - 1;
-                match self.mailboxes[node as usize].wake {
-                    wake if wake < end => due.push(node),
-                    wake => self.sleep(node, wake, end),
-                }
-            }
-        }
+    /// The frames on their way to a node, but for the distant ones.
+    #[inline]
+    pub(super) fn peek(&self, slot: usize) -> &[Frame] {
+        &self.mailboxes[slot].frames
     }
 
-    /// Loads the parcels that `hosts` are about to read in one tight loop, where the cache misses
-    /// overlap. No one has touched them since they were sent, many rounds ago.
+    /// Begins a node's turn. Gives the frames that reach it within `span`, in order, and the time
+    /// of the first that is later. The node is booked no more.
     #[inline]
-    pub(super) fn warm(&self, hosts: &[NodeId]) {
-        let frames = hosts.iter().flat_map(|&host| &self.mailboxes[host as usize].frames);
-        black_box(frames.fold(0, |sum, frame| sum ^ self.parcels[frame.parcel].touch()));
-    }
-
-    /// Moves the frames that reach `node` in `start..end` to `arrivals`, by time and then by port.
-    /// No two frames on one link arrive together, so this order is total, whoever sent first.
-    #[inline]
-    pub(super) fn collect(
+    pub(super) fn collect<'a>(
         &mut self,
-        node: NodeId,
-        start: Time,
-        end: Time,
-        arrivals: &mut Vec<Frame>,
-    ) {
-        let mailbox = &mut self.mailboxes[node as usize];
-        let (mut wake, far) = (NEVER, end.saturating_add(self.horizon));
-        arrivals.clear();
-        let (frames, mut kept) = (&mut mailbox.frames[..], 0);
-        for index in 0..frames.len() {
-            let at = frames[index].at;
-            if at < end {
-                arrivals.push(frames[index]);
-            } else if at < far {
-                wake = wake.min(at);
-                frames[kept] = frames[index];
-                kept += 1;
+        slot: usize,
+        span: &Range<Time>,
+        arrivals: &'a mut Arrivals,
+    ) -> (&'a mut [Frame], Time) {
+        let Mailbox { frames, booked_from, distant } = &mut self.mailboxes[slot];
+        *booked_from = NEVER;
+        self.calendar.cancel(slot as u32);
+        while distant.peek().is_some_and(|next| next.0.at < span.end) {
+            frames.extend(distant.pop().map(|next| next.0));
+        }
+        let (due, later) = arrivals.sort(frames, span);
+        let (mut next, far) = (NEVER, span.end + NEAR_ROUNDS * self.grid.length());
+        for frame in later {
+            next = next.min(frame.at);
+            if frame.at < far {
+                frames.push(frame.take());
             } else {
-                mailbox.distant.push(Distant(frames[index]));
+                distant.push(Distant(frame.take()));
             }
         }
-        mailbox.frames.truncate(kept);
-        while mailbox.distant.peek().is_some_and(|next| next.0.at < end) {
-            arrivals.extend(mailbox.distant.pop().map(|next| next.0));
-        }
-        mailbox.wake = mailbox.distant.peek().map_or(wake, |next| wake.min(next.0.at));
-        arrivals.sort_unstable_by_key(|frame| (frame.at - start) << 16 | u64::from(frame.ingress));
-    }
-
-    /// `node` has run up to `end`, and has nothing of its own to do until `wake`.
-    #[inline]
-    pub(super) fn sleep(&mut self, node: NodeId, wake: Time, end: Time) {
-        let mailbox = &mut self.mailboxes[node as usize];
-        let wake = mailbox.wake.min(wake);
-        if wake < end.saturating_add(self.horizon) {
-            return self.wake(node, wake);
-        }
-        mailbox.wake = wake;
-        // An entry that is too early only costs a look. One that is too late must go.
-        if wake < mailbox.parked_until {
-            self.parked.remove(&(std::mem::replace(&mut mailbox.parked_until, wake), node));
-            self.parked.insert((wake, node));
-        }
+        (due, distant.peek().map_or(next, |first| next.min(first.0.at)))
     }
 }

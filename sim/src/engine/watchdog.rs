@@ -3,14 +3,13 @@
 
 use spraynet_transport::units::Duration;
 
-use crate::switch::{Switch, is_locked};
-use crate::topology::Topology;
 use crate::{NEVER, Scenario, Time};
 
 const LEAST_INTERVAL: Duration = Duration::from_millis(1);
 
+#[derive(Clone, Copy)]
 pub(super) struct Watchdog {
-    /// A multiple of `interval`, or `NEVER` without PFC. A round must end here.
+    /// A multiple of `interval`, or `NEVER` without PFC.
     pub(super) next_look: Time,
     /// Longer than the end of a pause can be on its way.
     interval: Time,
@@ -32,21 +31,18 @@ impl Watchdog {
         }
     }
 
-    /// All before `next_look` has been run, and nothing happens from then until `idle_until`.
+    /// All before `idle_until` has been run. `is_locked` is asked about pauses from before a time.
     #[cold]
     pub(super) fn finds_deadlock(
         &mut self,
         idle_until: Time,
         active_until: Time,
-        switches: &[Switch],
-        topology: &Topology,
+        is_locked: impl FnOnce(Time) -> bool,
     ) -> bool {
         let now = idle_until - idle_until % self.interval;
         self.next_look = now + self.interval;
         let earlier = self.locked_at.take();
-        if now.saturating_sub(active_until) >= self.patience
-            && is_locked(switches, topology, earlier.unwrap_or(now))
-        {
+        if now.saturating_sub(active_until) >= self.patience && is_locked(earlier.unwrap_or(now)) {
             self.locked_at = Some(now);
         }
         earlier.and(self.locked_at).is_some()

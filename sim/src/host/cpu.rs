@@ -55,7 +55,7 @@ struct Unread {
     arrived_at: Time,
     ready_at: Time,
     marks: Marks,
-    parcel: Parcel,
+    parcel: Box<Parcel>,
 }
 
 /// The core of one NIC.
@@ -91,13 +91,13 @@ impl Core {
         (0..world.topology.nics()).filter_map(core).collect()
     }
 
-    fn admit(&mut self, frame: &Frame, Parcel { from, packet }: &Parcel) {
+    fn admit(&mut self, frame: &Frame, parcel: Box<Parcel>) {
         let wait = self.cpu.latency + self.cpu.jitter.scaled(-libm::log(1.0 - self.rng.fraction()));
         self.unread.push_back(Unread {
             arrived_at: frame.at,
             ready_at: frame.at.saturating_add(wait.picos()),
             marks: frame.marks,
-            parcel: Parcel { from: *from, packet: packet.clone() },
+            parcel,
         });
     }
 
@@ -135,7 +135,7 @@ impl Host {
     #[cold]
     pub(super) fn run_on_cores(
         &mut self,
-        arrivals: &[Frame],
+        arrivals: &mut [Frame],
         round: Range<Time>,
         world: &World,
         post: &mut Post,
@@ -144,7 +144,7 @@ impl Host {
         let Self { nics, software } = self;
         let ranks = software.ranks.as_mut().expect("a host without ranks never has a turn");
         let mut cores = std::mem::take(&mut ranks.cores);
-        let mut arrivals = arrivals.iter().peekable();
+        let mut arrivals = arrivals.iter_mut().peekable();
         let mut now = round.start;
         let wake = loop {
             let wakes =
@@ -155,21 +155,21 @@ impl Host {
                 break wake;
             }
             if let Some(frame) = arrivals.next_if(|frame| frame.at == now) {
-                let (nic, parcel) = (usize::from(frame.ingress), &post.parcels[frame.parcel]);
-                if frame.class.is_pfc() {
-                    nics[nic].wire.obey(frame);
-                } else {
+                let nic = usize::from(frame.ingress);
+                if let Some(parcel) = frame.parcel.take() {
                     journal.delivered_packets += 1;
-                    cores[nic].admit(frame, parcel);
                     post.fates.on_arrival(parcel.from.job, frame.marks);
+                    cores[nic].admit(frame, parcel);
+                } else {
+                    nics[nic].wire.obey(frame);
                 }
-                post.parcels.recycle(frame.parcel);
             }
             let mut turn = Turn { now, nics, world, journal };
             for (nic, core) in (0..).zip(cores.iter_mut()).filter(|(_, it)| it.free_at <= now) {
                 if let Some(Unread { arrived_at, marks, parcel, .. }) = core.reading.take() {
                     let arrival = Arrival { at: Instant::from_picos(arrived_at), marks };
                     software.deliver(&parcel, nic, arrival, &mut turn);
+                    post.spares.put(parcel);
                 }
                 if core.may_fire_timers(now) {
                     turn.endpoint(nic).handle_timeout(Instant::from_picos(now));
@@ -183,7 +183,7 @@ impl Host {
             {
                 let mut cost = None;
                 if core.has_just_read || core.ready_at() > now {
-                    nic.transmit(now, post, journal, |Parcel { from, packet }| {
+                    nic.transmit(now, post, journal, |Parcel { from, packet, .. }| {
                         cost = Some(core.cpu.send.of(packet, from.job, world));
                     });
                 }

@@ -1,5 +1,6 @@
 //! What hosts are given by the engine, and what they hand back at the end of a round.
 
+use std::mem::take;
 use std::sync::Arc;
 
 use spraynet_traces::{OpId, Rank, SignalId};
@@ -19,8 +20,10 @@ pub(crate) struct World {
     /// With the root of the hosts' jitter. `None` if packets cost them no time.
     pub(crate) cpu: Option<(Cpu, Rng)>,
     pub(crate) jobs: Vec<Job>,
-    /// No round is longer, so a notice to another host may take this long.
+    /// Of a link. No round is longer than two, and no packet reaches another host sooner.
     pub(crate) least_latency: Duration,
+    /// What a notice to another host takes at least.
+    pub(crate) round_length: Duration,
     /// By job.
     pub(crate) connection_ids: Vec<Rng>,
 }
@@ -104,7 +107,7 @@ pub(crate) struct Journal {
     pub(crate) notices: Vec<(NodeId, Notice)>,
     pub(crate) finished: Vec<Flow>,
     pub(crate) problems: Vec<(JobId, String)>,
-    pub(crate) unfinished_ranks: u32,
+    pub(crate) finished_ranks: u32,
     /// By job: how many of its ranks are done, and when the latest was.
     pub(crate) done: Vec<(u32, Time)>,
     pub(crate) sent_packets: u64,
@@ -118,12 +121,20 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub(crate) fn new(jobs: &[Job]) -> Self {
-        let mut journal = Self { done: vec![(0, 0); jobs.len()], ..Self::default() };
-        for job in jobs.iter().filter(|job| !job.is_background) {
-            journal.unfinished_ranks += job.schedule.ranks();
-            journal.on_activity(job, job.start.picos());
-        }
-        journal
+        Self { done: vec![(0, 0); jobs.len()], ..Self::default() }
+    }
+
+    /// Takes over what a region has noted since the last time, but for `done`.
+    #[inline]
+    pub(crate) fn absorb(&mut self, part: &mut Self) {
+        self.finished.append(&mut part.finished);
+        self.problems.append(&mut part.problems);
+        self.finished_ranks += take(&mut part.finished_ranks);
+        self.sent_packets += take(&mut part.sent_packets);
+        self.delivered_packets += take(&mut part.delivered_packets);
+        self.delivered_bytes += take(&mut part.delivered_bytes);
+        self.progress_at = self.progress_at.max(part.progress_at);
+        self.active_until = self.active_until.max(part.active_until);
     }
 
     pub(super) fn on_rank_done(&mut self, job: JobId, now: Time) {

@@ -106,7 +106,7 @@ impl Host {
         self.software.ranks.as_ref().and_then(|ranks| ranks.inside()).map_or(&[], Inside::bytes)
     }
 
-    /// Reads what its turn will need. See `Post::warm`.
+    /// Reads what its turn will need. See `Nodes::warm`.
     #[inline]
     pub(crate) fn touch(&self) -> u64 {
         let touch = |sum, nic: &Nic| sum ^ nic.wire.free_at ^ nic.endpoint.touch();
@@ -117,7 +117,7 @@ impl Host {
     #[inline(never)]
     pub(crate) fn run(
         &mut self,
-        arrivals: &[Frame],
+        arrivals: &mut [Frame],
         round: Range<Time>,
         world: &World,
         post: &mut Post,
@@ -152,13 +152,13 @@ impl Software {
     fn run(
         &mut self,
         nics: &mut [Nic],
-        arrivals: &[Frame],
+        arrivals: &mut [Frame],
         round: Range<Time>,
         world: &World,
         post: &mut Post,
         journal: &mut Journal,
     ) -> Time {
-        let mut arrivals = arrivals.iter().peekable();
+        let mut arrivals = arrivals.iter_mut().peekable();
         let mut now = round.start;
         loop {
             let wake = nics.iter().fold(self.notice_at, |wake, nic| wake.min(nic.next_time(now)));
@@ -169,7 +169,6 @@ impl Software {
             let mut turn = Turn { now, nics, world, journal };
             if let Some(frame) = arrivals.next_if(|frame| frame.at == now) {
                 self.receive(frame, &mut turn, post);
-                post.parcels.recycle(frame.parcel);
             }
             let mut is_due = self.notice_at <= now;
             for nic in turn.nics.iter_mut() {
@@ -188,21 +187,22 @@ impl Software {
 
     /// A frame's `ingress` is the number of its NIC.
     #[inline(always)]
-    fn receive(&mut self, frame: &Frame, turn: &mut Turn, post: &mut Post) {
-        let (parcel, nic) = (&post.parcels[frame.parcel], frame.ingress);
-        if frame.class.is_pfc() {
+    fn receive(&mut self, frame: &mut Frame, turn: &mut Turn, post: &mut Post) {
+        let nic = frame.ingress;
+        let Some(parcel) = frame.parcel.take() else {
             return turn.nics[usize::from(nic)].wire.obey(frame);
-        }
+        };
         turn.journal.delivered_packets += 1;
         let arrival = Arrival { at: Instant::from_picos(turn.now), marks: frame.marks };
-        self.deliver(parcel, nic, arrival, turn);
+        self.deliver(&parcel, nic, arrival, turn);
         post.fates.on_arrival(parcel.from.job, frame.marks);
+        post.spares.put(parcel);
     }
 
     /// Gives a packet to the transport.
     #[inline(always)]
     fn deliver(&mut self, parcel: &Parcel, nic: u16, arrival: Arrival, turn: &mut Turn) {
-        let Parcel { from, packet } = parcel;
+        let Parcel { from, packet, .. } = parcel;
         if let Some(cache) = &mut turn.nics[usize::from(nic)].cache {
             cache.look_up(turn.now, packet.connection);
         }

@@ -43,16 +43,15 @@ impl Nic {
         if self.wire.free_at > now || !self.endpoint.may_transmit() {
             return;
         }
-        let id = post.parcels.take();
-        let parcel = &mut post.parcels[id];
+        let mut parcel = post.spares.take();
         let Some(transmit) =
             self.endpoint.poll_transmit(Instant::from_picos(now), &mut parcel.packet)
         else {
-            return post.parcels.recycle(id);
+            return post.spares.put(parcel);
         };
         journal.sent_packets += 1;
         parcel.from = Address { job: transmit.to.job, ..self.address };
-        note(parcel);
+        note(&parcel);
         let packet = &parcel.packet;
         let now = self.cache.as_mut().map_or(now, |cache| cache.look_up(now, packet.connection));
         let ports = u64::from(self.address.host) << 16 | u64::from(packet.path.0);
@@ -69,7 +68,7 @@ impl Nic {
                 Body::Probe(_) => Class::Probe,
                 _ => Class::Control,
             },
-            parcel: id,
+            parcel: Some(parcel),
         };
         self.wire.send(now, frame, post);
     }

@@ -11,7 +11,7 @@ type Way = (NodeId, usize);
 
 /// Whether some links have been paused from before `since` for frames that all wait for such links.
 /// None of those frames can leave, so these pauses never end.
-pub(crate) fn is_locked(switches: &[Switch], topology: &Topology, since: Time) -> bool {
+pub(crate) fn is_locked(switches: &[&Switch], topology: &Topology, since: Time) -> bool {
     let ports = |node: NodeId| &switches[(node - topology.hosts()) as usize].ports;
     let mut locked: FxHashSet<Way> =
         ways(topology).filter(|&(node, it)| ports(node)[it].wire.is_paused_since(since)).collect();
@@ -43,7 +43,7 @@ fn ways(topology: &Topology) -> impl Iterator<Item = Way> {
 }
 
 /// Describes the deadlock in a fabric that is locked or has come to rest, if it has one.
-pub(crate) fn deadlock(switches: &[Switch], topology: &Topology) -> Option<String> {
+pub(crate) fn deadlock(switches: &[&Switch], topology: &Topology) -> Option<String> {
     let ports = |node: NodeId| &switches[(node - topology.hosts()) as usize].ports;
     // A link is paused for the frames that came over it, and these wait for another paused link.
     let awaited = |(node, index): Way| {

@@ -64,7 +64,7 @@ impl Switch {
     #[inline(never)]
     pub(crate) fn run(
         &mut self,
-        arrivals: &[Frame],
+        arrivals: &mut [Frame],
         end: Time,
         rules: &Discipline,
         post: &mut Post,
@@ -75,11 +75,11 @@ impl Switch {
         self.warm(arrivals.len());
         for frame in arrivals {
             let Some(index) = self.forwarding.route(frame, frame.at, |_| None) else {
-                self.ports[usize::from(frame.ingress)].turn_away(*frame, post);
+                self.ports[usize::from(frame.ingress)].turn_away(frame.take(), post);
                 continue;
             };
             let port = &mut self.ports[usize::from(index)];
-            if port.accept(*frame, rules, post) && !port.is_listed {
+            if port.accept(frame.take(), rules, post) && !port.is_listed {
                 port.is_listed = true;
                 self.listed.push(index);
             }

@@ -7,7 +7,6 @@ use spraynet_transport::units::Rate;
 
 use super::memory::Memory;
 use crate::Fabric;
-use crate::engine::Post;
 use crate::fault::Timeline;
 use crate::frame::{Class, Frame};
 use crate::topology::{NodeId, Port};
@@ -103,12 +102,12 @@ impl Pfc {
     }
 
     /// The signal that the neighbour on this port has yet to get.
-    pub(super) fn take_news(&mut self, index: u16, post: &mut Post) -> Option<Frame> {
+    pub(super) fn take_news(&mut self, index: u16) -> Option<Frame> {
         self.has_news(index).then(|| {
             let port = &mut self.ports[usize::from(index)];
             port.has_paused = port.is_full;
             let class = if port.is_full { Class::Pause } else { Class::Resume };
-            Frame::to_neighbour(class, SIGNAL_BYTES, post.parcels.take())
+            Frame::to_neighbour(class, SIGNAL_BYTES)
         })
     }
 }

@@ -80,15 +80,15 @@ impl Pipeline {
         &mut self,
         ports: &mut [OutputPort],
         forwarding: &mut Forwarding,
-        arrivals: &[Frame],
+        arrivals: &mut [Frame],
         end: Time,
         rules: &Discipline,
         post: &mut Post,
     ) -> Time {
         let parts = &mut Parts { ports, forwarding, rules, post };
-        for &frame in arrivals {
+        for frame in arrivals {
             self.advance(frame.at, parts);
-            self.arrive(frame, parts);
+            self.arrive(frame.take(), parts);
         }
         self.advance(end - 1, parts)
     }
@@ -114,7 +114,6 @@ impl Pipeline {
         let port = &mut parts.ports[usize::from(ingress)];
         if frame.class.is_pfc() {
             port.wire.obey(&frame);
-            parts.post.parcels.recycle(frame.parcel);
             return self.schedule(ingress, now, parts);
         }
         if self.pfc.as_mut().is_some_and(|pfc| !pfc.admit(&frame, &mut self.memory)) {
@@ -185,7 +184,7 @@ impl Pipeline {
     fn depart(&mut self, index: u16, now: Time, parts: &mut Parts) {
         let port = &mut parts.ports[usize::from(index)];
         let before = port.data_bytes();
-        if let Some(signal) = self.pfc.as_mut().and_then(|pfc| pfc.take_news(index, parts.post)) {
+        if let Some(signal) = self.pfc.as_mut().and_then(|pfc| pfc.take_news(index)) {
             port.wire.signal(now, signal, parts.post);
         } else if port.wire.free_at <= now
             && let Some(frame) = port.dequeue(&self.rules_of(index, port, now, parts.rules))
@@ -199,26 +198,19 @@ impl Pipeline {
         self.schedule(index, now, parts);
     }
 
-    fn transmit(&mut self, index: u16, frame: Frame, now: Time, parts: &mut Parts) {
+    fn transmit(&mut self, index: u16, mut frame: Frame, now: Time, parts: &mut Parts) {
         let port = &mut parts.ports[usize::from(index)];
-        let parcels = &mut parts.post.parcels;
         if self.has_telemetry
             && frame.class == Class::Data
-            && parcels[frame.parcel].packet.wants_hops()
+            && let Some(parcel) = frame.parcel.as_mut().filter(|it| it.packet.wants_hops())
         {
             let (link, rate) = self.links[usize::from(index)];
             let (sent, queue) = (port.wire.bytes_by(now), port.data_bytes());
             let rate = port.wire.degraded_rate(now).unwrap_or(rate);
-            parcels[frame.parcel].packet.record_hop(Hop::new(
-                link,
-                Instant::from_picos(now),
-                sent,
-                queue,
-                rate,
-            ));
+            parcel.packet.record_hop(Hop::new(link, Instant::from_picos(now), sent, queue, rate));
         }
         if let Some(router) = &mut self.router {
-            router.on_departure(&frame, parcels, index, now, parts.ports);
+            router.on_departure(&mut frame, index, now, parts.ports);
         }
         let (ingress, bytes) = (frame.ingress, frame.bytes);
         parts.ports[usize::from(index)].wire.send(now, frame, parts.post);

@@ -31,12 +31,9 @@ impl Topology {
         server * self.nics + nic
     }
 
-    /// What `port` leads to, with a server as one unit whose ports are its NICs.
-    pub(crate) fn far_unit(&self, port: &Port) -> (u32, u16) {
-        match port.peer < self.hosts() {
-            true => (self.server_of(port.peer), (port.peer % self.nics) as u16),
-            false => (port.peer, port.peer_port),
-        }
+    /// The other end of `port`, with a server as one unit whose ports are its NICs.
+    pub(crate) fn far_port(&self, port: &Port) -> u16 {
+        if port.peer < self.hosts() { (port.peer % self.nics) as u16 } else { port.peer_port }
     }
 
     /// Such as `host3`, or `host3.nic2` where there are several.

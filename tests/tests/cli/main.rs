@@ -16,6 +16,7 @@ mod new_policy;
 mod repeatable;
 mod report;
 mod samples;
+mod threads;
 mod traffic;
 
 /// A run that takes milliseconds.

@@ -24,7 +24,7 @@ at = "3us"
 "#;
 
 /// All tables and stored configs under `root`.
-fn contents(root: &Path) -> BTreeMap<PathBuf, String> {
+pub(crate) fn contents(root: &Path) -> BTreeMap<PathBuf, String> {
     let (mut files, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);
     while let Some(folder) = folders.pop() {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {

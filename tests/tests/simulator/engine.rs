@@ -192,7 +192,7 @@ fn results_do_not_depend_on_where_rounds_begin_and_end() {
         let (flows, outcome) = run(scenario.clone());
         scenario.jobs[0].trigger_delay = Some(Duration::from_nanos(37));
         let (same_flows, same) = run(scenario);
-        assert_eq!(flows, same_flows, "seed {seed}");
+        assert_eq!((flows, outcome.series.bin), (same_flows, same.series.bin), "seed {seed}");
         assert_eq!(
             (outcome.ended_at, outcome.watched),
             (same.ended_at, same.watched),

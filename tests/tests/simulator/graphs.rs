@@ -18,15 +18,15 @@ use crate::engine::{RATES, pick, run};
 const SENDERS: u32 = 100;
 
 /// A tree of switches, with more links at random, and hosts anywhere.
-fn random_edges(rng: &mut Rng) -> String {
+fn random_edges(senders: u32, rng: &mut Rng) -> String {
     let switches = 1 + rng.below(12);
     let mut ends: Vec<_> = (1..switches).map(|it| (format!("s{it}"), rng.below(it))).collect();
     for _ in 0..rng.below(3 * switches) {
         let [a, b] = [(); 2].map(|()| rng.below(switches));
         ends.extend((a != b).then(|| (format!("s{a}"), b)));
     }
-    ends.extend((0..=SENDERS).map(|host| (format!("h{host}"), rng.below(switches))));
-    let mut text: String = (0..=SENDERS).map(|host| format!("hosts h{host}\n")).collect();
+    ends.extend((0..=senders).map(|host| (format!("h{host}"), rng.below(switches))));
+    let mut text: String = (0..=senders).map(|host| format!("hosts h{host}\n")).collect();
     for (node, switch) in ends {
         let (rate, latency) = (pick(rng, &RATES), pick(rng, &["200ns", "1us", "5us"]));
         writeln!(text, "{node} s{switch} {rate} {latency}").unwrap();
@@ -35,9 +35,13 @@ fn random_edges(rng: &mut Rng) -> String {
 }
 
 pub(crate) fn random_incast(seed: u64) -> Scenario {
+    random_incast_of(SENDERS, seed)
+}
+
+pub(crate) fn random_incast_of(senders: u32, seed: u64) -> Scenario {
     use RoutingKind::*;
     let rng = &mut Rng::new(seed);
-    let topology = Arc::new(parse_edge_list(&random_edges(rng)).unwrap());
+    let topology = Arc::new(parse_edge_list(&random_edges(senders, rng)).unwrap());
     let shared = SharedBuffer { size: Bytes(100_000), alpha: pick(rng, &[0.125, 1.0, 8.0]) };
     let switching = Switching {
         queue: pick(rng, &[QueueKind::Droptail, QueueKind::Ecn, QueueKind::Trimming]),
@@ -70,7 +74,7 @@ pub(crate) fn random_incast(seed: u64) -> Scenario {
         Effect::Rate(Rate::from_gbps(1)),
         Effect::Rate(Rate::from_gbps(800)),
     ];
-    let schedule = spraynet_traces::incast(SENDERS + 1, SENDERS, rng.below(60_000)).unwrap();
+    let schedule = spraynet_traces::incast(senders + 1, senders, rng.below(60_000)).unwrap();
     let fault = |_| {
         let [at, length, period] = [rng.below(50), 7, 23].map(Duration::from_micros);
         let links = (0..topology.links().len() as u32).filter(|_| rng.chance(0.1)).collect();
@@ -86,7 +90,7 @@ pub(crate) fn random_incast(seed: u64) -> Scenario {
     Scenario {
         faults: (0..seed % 3).map(fault).collect(),
         fabric,
-        jobs: vec![Job::new(schedule, (0..=SENDERS).collect(), Arc::new(profile.unwrap()))],
+        jobs: vec![Job::new(schedule, (0..=senders).collect(), Arc::new(profile.unwrap()))],
         seed,
         server: None,
         watched_connections: 2,

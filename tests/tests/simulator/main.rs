@@ -14,6 +14,7 @@ mod library;
 mod routing;
 mod servers;
 mod switches;
+mod threads;
 
 use spraynet_tests::{Results, Row};
 

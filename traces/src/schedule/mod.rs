@@ -82,6 +82,20 @@ impl Schedule {
         matches!(self.form, Form::Traffic(_))
     }
 
+    /// Whether a rank can be set off by a signal from another.
+    pub fn has_triggers(&self) -> bool {
+        match &self.form {
+            Form::Graph(graph) => graph.has_counters(),
+            Form::Nested(nested) => nested.outer.has_triggers(),
+            Form::Kernel(_) | Form::Repeated(..) | Form::Traffic(_) => false,
+        }
+    }
+
+    /// Whether `rank` is known to have nothing to do.
+    pub fn is_idle(&self, rank: Rank) -> bool {
+        matches!(&self.form, Form::Graph(graph) if graph.is_idle(rank))
+    }
+
     /// The number of ranks, idle ones included.
     pub fn ranks(&self) -> u32 {
         self.totals.ranks

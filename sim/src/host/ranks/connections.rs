@@ -115,7 +115,7 @@ impl Ranks {
         if channel.has_seen_last && channel.running == 0 {
             // Late enough for duplicates to have drained, which would open the connection again.
             let linger = turn.world.job(job).profile.settings().min_rto.unwrap_or_default();
-            let at = turn.after(linger.max(turn.world.least_latency));
+            let at = turn.after(linger.max(turn.world.least_latency * 2));
             self.post(job, peer, at, Subject::SenderDone(id), turn);
             self.on_sender_done(id, turn);
         }

@@ -17,7 +17,7 @@ impl Ranks {
         if job.schedule.is_open_loop() && !is_local {
             // No packet is that quick, so the receive is posted when the first one comes.
             let subject = Subject::Expect(flow.job, flow.dst, message.connection, flow.bytes);
-            self.post(flow.job, flow.dst_host, turn.after(world.least_latency), subject, turn);
+            self.post(flow.job, flow.dst_host, turn.after(world.least_latency * 2), subject, turn);
         }
         if let Some(server) = &world.server {
             server.route_flow(&mut flow, channel, &job.ring_nics);

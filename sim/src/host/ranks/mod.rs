@@ -166,7 +166,7 @@ impl Ranks {
         if process.runner.is_done() {
             process.stage = Stage::Done;
             turn.journal.on_rank_done(process.job, turn.now);
-            turn.journal.unfinished_ranks -= u32::from(!turn.world.job(process.job).is_background);
+            turn.journal.finished_ranks += u32::from(!turn.world.job(process.job).is_background);
         }
     }
 
@@ -199,7 +199,8 @@ impl Ranks {
                 self.process(token.seat()).runner.signal(signal);
             }
             Action::Signal { to, signal } => {
-                let at = turn.after(job.trigger_delay.unwrap_or(world.least_latency));
+                let delay = job.trigger_delay.unwrap_or(world.least_latency);
+                let at = turn.after(delay.max(world.round_length));
                 self.post(id, job.hosts[to as usize], at, Subject::Signal(id, to, signal), turn);
             }
         }

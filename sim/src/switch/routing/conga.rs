@@ -14,7 +14,6 @@ use super::flowlets::Flowlets;
 use super::{Fork, Router};
 use crate::Time;
 use crate::frame::Frame;
-use crate::parcel::Parcels;
 use crate::switch::OutputPort;
 use crate::switch::expiring::Expiring;
 
@@ -118,17 +117,11 @@ impl Router for Conga {
         })
     }
 
-    fn on_departure(
-        &mut self,
-        frame: &Frame,
-        parcels: &mut Parcels,
-        port: u16,
-        now: Time,
-        ports: &[OutputPort],
-    ) {
+    fn on_departure(&mut self, frame: &mut Frame, port: u16, now: Time, ports: &[OutputPort]) {
         let (input, output) = (&ports[usize::from(frame.ingress)], &ports[usize::from(port)]);
         let life = self.period.saturating_mul(READING_LIFE_PERIODS);
-        let (source, tag) = (parcels[frame.parcel].from.leaf, parcels.conga_tag(frame.parcel));
+        let Some(parcel) = &mut frame.parcel else { return };
+        let (source, tag) = (parcel.from.leaf, &mut parcel.conga);
         if !output.leads_to_host {
             if input.leads_to_host {
                 let outbox = self.outboxes.get_mut(&frame.leaf);

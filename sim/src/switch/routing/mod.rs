@@ -12,7 +12,6 @@ use spraynet_transport::units::{Bytes, Duration};
 
 use super::OutputPort;
 use crate::frame::Frame;
-use crate::parcel::Parcels;
 use crate::topology::{NodeId, Topology};
 use crate::{SetupError, Time};
 
@@ -146,13 +145,5 @@ pub(super) trait Router: Send {
     fn choose(&mut self, frame: &Frame, fork: &Fork) -> Option<u16>;
 
     /// `frame` begins to leave through `ports[port]`.
-    fn on_departure(
-        &mut self,
-        _: &Frame,
-        _: &mut Parcels,
-        _port: u16,
-        _now: Time,
-        _ports: &[OutputPort],
-    ) {
-    }
+    fn on_departure(&mut self, _: &mut Frame, _port: u16, _now: Time, _ports: &[OutputPort]) {}
 }

@@ -259,3 +259,13 @@ fn take_next(counts: &mut [u32], rank: Rank) -> u32 {
     counts[rank as usize] += 1;
     counts[rank as usize] - 1
 }
+
+impl Graph {
+    pub(super) fn has_counters(&self) -> bool {
+        !self.counters.values.is_empty()
+    }
+
+    pub(super) fn is_idle(&self, rank: Rank) -> bool {
+        self.ops.get(rank).is_empty()
+    }
+}
