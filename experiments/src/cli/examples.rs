@@ -30,6 +30,10 @@ pub(super) const EXAMPLES: &[Example] = examples![
     "sizes",
     "training-racks",
     "training-rails",
+    "tune",
+    "puzzle-ring",
+    "puzzle-nvlink",
+    "puzzle-alltoall",
     "real-packets"
 ];
 

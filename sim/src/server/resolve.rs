@@ -232,6 +232,7 @@ fn refuse_idle_keys(given: &Spec, spec: &Spec, board: &Board) -> Result<(), Setu
         ("host.pxn", given.pxn.is_some(), no_nvlinks),
         ("host.gpudirect", given.gpudirect.is_some(), no_gpus),
         ("host.gpudirect_reach", given.gpudirect_reach.is_some(), no_gpus),
+        ("host.gpudirect_read", given.gpudirect_read.is_some(), no_gpus),
         ("host.socket_rate", given.socket_rate.is_some(), one_socket),
         ("host.far_read_rate", given.far_read_rate.is_some(), one_socket),
         ("host.staging", given.staging.is_some(), one_socket),

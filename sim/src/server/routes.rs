@@ -17,6 +17,27 @@ pub struct Way {
     pub rate: Rate,
 }
 
+/// NCCL's kinds of path, the nearest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs, reason = "they are NCCL's")]
+pub enum PathType {
+    #[default]
+    Loc,
+    Nvl,
+    Nvb,
+    Pix,
+    Pxb,
+    Pxn,
+    Phb,
+    Sys,
+}
+
+impl PathType {
+    pub(super) fn name(self) -> &'static str {
+        ["LOC", "NVL", "NVB", "PIX", "PXB", "PXN", "PHB", "SYS"][self as usize]
+    }
+}
+
 /// The way of a transfer. Its copies overlap, so it loads all of its links at once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Route {
@@ -28,6 +49,8 @@ pub struct Route {
     pub rate: Rate,
     /// Whether it passes through the memory of a socket.
     pub is_staged: bool,
+    /// That of its worst hop.
+    pub path_type: PathType,
 }
 
 /// A route in the making.
@@ -36,6 +59,7 @@ struct Trail {
     ways: Vec<u32>,
     copies: u64,
     is_staged: bool,
+    path_type: PathType,
 }
 
 /// Works out routes, and keeps each way and route once.
@@ -111,8 +135,9 @@ impl<'a> Router<'a> {
     fn send(&mut self, home: usize, nic: PartId, mut trail: Trail) -> RouteId {
         let (board, source) = (self.board, self.homes[home]);
         // Before Ampere, a NIC that reads a GPU would slow what the GPUs send each other over PCIe.
-        let may_read =
+        let by_default =
             self.spec.sm >= Some(80) || self.homes.len() == 1 || !board.nvlinks.is_empty();
+        let may_read = self.spec.gpudirect_read.unwrap_or(by_default);
         let read_from = if may_read && self.is_direct(source, nic) {
             self.copy(source, nic, &mut trail);
             source
@@ -162,6 +187,7 @@ impl<'a> Router<'a> {
             }
             _ => return false,
         }
+        trail.path_type = if trail.copies == 0 { PathType::Nvl } else { PathType::Nvb };
         trail.copies += 1;
         true
     }
@@ -179,7 +205,15 @@ impl<'a> Router<'a> {
 
     fn copy(&mut self, from: PartId, to: PartId, trail: &mut Trail) {
         let parts = &self.board.parts;
-        for hop in self.board.path(from, to).windows(2) {
+        let path = self.board.path(from, to);
+        trail.path_type = trail.path_type.max(match self.board.reach(from, to) {
+            Reach::Host => PathType::Sys,
+            Reach::Socket => PathType::Phb,
+            Reach::Switch if trail.path_type == PathType::Nvl => PathType::Pxn,
+            Reach::Switch if path.len() > 3 => PathType::Pxb,
+            Reach::Switch => PathType::Pix,
+        });
+        for hop in path.windows(2) {
             let lower = parts[if parts[hop[0]].parent == Some(hop[1]) { hop[0] } else { hop[1] }];
             let rate = match lower.kind {
                 Kind::Socket => self.spec.socket_rate,
@@ -199,7 +233,7 @@ impl<'a> Router<'a> {
         }));
     }
 
-    fn finish(&mut self, Trail { ways, copies, is_staged }: Trail) -> RouteId {
+    fn finish(&mut self, Trail { ways, copies, is_staged, path_type }: Trail) -> RouteId {
         let share = |way: &u32| {
             let crossings = ways.iter().filter(|&other| other == way).count();
             Speed(self.ways[*way as usize].rate).times(1.0 / crossings as f64).0
@@ -207,11 +241,12 @@ impl<'a> Router<'a> {
         let rate =
             ways.iter().map(share).fold(self.spec.stream_rate.unwrap_or(UNLIMITED).0, Rate::min);
         let latency = self.spec.latency.unwrap_or_default() * copies;
-        *self.route_ids.entry(Route { ways, latency, rate, is_staged }).or_insert_with_key(
-            |route| {
+        *self
+            .route_ids
+            .entry(Route { ways, latency, rate, is_staged, path_type })
+            .or_insert_with_key(|route| {
                 self.routes.push(route.clone());
                 self.routes.len() as RouteId - 1
-            },
-        )
+            })
     }
 }

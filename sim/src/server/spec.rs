@@ -69,6 +69,8 @@ spec! {
     gpudirect: bool,
     /// How far they do.
     gpudirect_reach: Reach,
+    /// Whether they also read it, as `NCCL_NET_GDR_READ` says.
+    gpudirect_read: bool,
     /// Whose memory a send is staged in.
     staging: Staging,
     /// Whether a GPU sends by another's NIC over NVLink, to stay on the receiver's rail.

@@ -30,7 +30,7 @@ fn spec(json: &str) -> Spec {
     serde_json::from_str(&format!("{{{json}}}").replace('\'', "\"")).unwrap()
 }
 
-fn server(json: &str) -> Server {
+pub(super) fn server(json: &str) -> Server {
     Server::new(&spec(json), None, false).unwrap()
 }
 

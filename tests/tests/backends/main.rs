@@ -1,6 +1,7 @@
 //! The back ends that move real packets, as a user meets them. All traffic stays in namespaces.
 
 mod cluster;
+mod collectives;
 mod emulation;
 mod endings;
 mod faults;

@@ -109,6 +109,17 @@ fn auto_is_within_three_percent_of_the_best_between_the_tuned_sizes() {
 }
 
 #[test]
+fn the_shipped_examples_are_tuned() {
+    let sandbox = Sandbox::new();
+    let few = "--channels 2 --set workload.size=[4096,8192]";
+    let tuned = spraynet(&sandbox, &format!("algo tune tune {few}"));
+    assert!(tuned.exits(0).stdout.contains("allreduce of 4 ranks on 2 hosts"));
+    let tuned = spraynet(&sandbox, &format!("algo tune allreduce {few}"));
+    tuned.exits(0).says(&["only the first is tuned", "--set transport.lb=reps"]);
+    assert!(sandbox.path("results/allreduce-tuning/table.json").exists());
+}
+
+#[test]
 fn an_msccl_file_that_wins_is_selected_run_and_stored() {
     let sandbox = Sandbox::new();
     let config = "fabric = { kind = 'dumbbell', hosts = 2 }\n\
@@ -127,6 +138,7 @@ fn an_msccl_file_that_wins_is_selected_run_and_stored() {
     let auto = config.replace("protocol = 'Simple'", "algorithm = 'auto'");
     let results = sandbox.simulate(&auto, &["workload.table=tuned/table.json"]);
     assert_eq!(column(&jobs(&results), "flows"), ["2", "4"]);
+    assert_eq!(column(&jobs(&results), "algorithm"), ["msccl:exchange.xml", "ring"]);
     fs::remove_dir_all(sandbox.path("tuned")).unwrap();
     let stored = results.file(&results.only_run(), "config.json");
     assert_eq!(jobs(&sandbox.run(stored.to_str().unwrap(), &[]).1), jobs(&results));

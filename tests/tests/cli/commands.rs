@@ -21,8 +21,9 @@ fn every_listed_example_runs_without_a_warning() {
     let lines = listing.lines().skip_while(|line| !line.starts_with("Examples")).skip(1);
     let names: Vec<_> = lines.filter_map(|line| line.split_whitespace().next()).collect();
     assert!(names.len() >= 5, "{names:?}");
-    // The training steps have a test of their own, at a smaller scale.
-    for name in names.into_iter().filter(|name| !name.starts_with("training-")) {
+    // The training steps have a test of their own, at a smaller scale, and so have the puzzles.
+    let has_own_test = |name: &&str| name.starts_with("training-") || name.starts_with("puzzle-");
+    for name in names.into_iter().filter(|name| !has_own_test(name)) {
         let example = sandbox.spraynet(&["example", name]);
         let (finished, results) = sandbox.run_text(&example.exits(0).stdout, &[]);
         assert!(!finished.exits(0).stderr.contains("warning"), "{name}: {}", finished.stderr);

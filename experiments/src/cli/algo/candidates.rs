@@ -14,7 +14,7 @@ use crate::experiment::Builder;
 
 const DEFAULT_SIZES: [u64; 2] = [1 << 10, 16 << 20];
 /// Large enough for NCCL to use all its channels.
-const SIZE_FOR_ALL_CHANNELS: u64 = 1 << 34;
+pub(super) const SIZE_FOR_ALL_CHANNELS: u64 = 1 << 34;
 /// Hosts without GPUs have no number of their own.
 const MOST_BARE_CHANNELS: u32 = 4;
 const KINDS: [Kind; 9] = [
@@ -207,7 +207,7 @@ fn doublings_to(most: u32) -> BTreeSet<u32> {
     successors(Some(1), |count| Some(count * 2)).take_while(|&it| it < most).chain([most]).collect()
 }
 
-fn set(config: &mut Node, key: &str, value: Value) -> Result<(), Problem> {
+pub(super) fn set(config: &mut Node, key: &str, value: Value) -> Result<(), Problem> {
     let place = config.place_of("workload").clone();
     config.set(
         &Key(vec!["workload".to_owned(), key.to_owned()]),
@@ -216,7 +216,7 @@ fn set(config: &mut Node, key: &str, value: Value) -> Result<(), Problem> {
     )
 }
 
-fn remove(config: &mut Node, keys: &[&str]) {
+pub(super) fn remove(config: &mut Node, keys: &[&str]) {
     if let Some(job) = config.child_mut("workload") {
         job.remove(|entry| keys.contains(&entry.key.as_str()));
     }

@@ -2,6 +2,7 @@
 
 mod candidates;
 mod measured;
+mod ring;
 mod select;
 mod simulated;
 mod tune;
@@ -21,12 +22,15 @@ pub(super) enum Command {
     Select(select::Options),
     /// Find the fastest algorithm for each size, and write the table that the plugins read
     Tune(tune::Options),
+    /// Find the best order of a ring through a host, and write it as NCCL's graph XML
+    Ring(ring::Options),
 }
 
 pub(super) fn algo(command: &Command, registry: &Registry) -> Result<(), Failure> {
     match command {
         Command::Select(options) => select::select(options),
         Command::Tune(options) => tune::tune(options, registry),
+        Command::Ring(options) => ring::ring(options, registry),
     }
 }
 

@@ -53,13 +53,17 @@ impl<'a> Plan<'a> {
         let catalog = options.msccl.as_deref().map(read_catalog).transpose()?.unwrap_or_default();
         let (builder, mut studies) = (Builder::new(registry), Vec::<Study>::new());
         let warnings = sweep.check(|config| {
-            let (study, warnings) = Study::new(config, &builder, &catalog, &options.channels)?;
+            let (study, mut warnings) = Study::new(config, &builder, &catalog, &options.channels)?;
             if studies.iter().any(|earlier| earlier.shape == study.shape) {
-                let cause = format!("the sweep has {} twice, and a table once", study.shape);
-                let cure = "sweep only kinds, ranks and hosts; pin the rest with --set, or clear it with --set 'sweep={}'";
-                return Err(Problem::new(cause).cure(cure));
+                let cause = format!(
+                    "the sweep has {} several times, and only the first is tuned",
+                    study.shape
+                );
+                let cure = "to tune another, pin the swept keys, as with --set transport.lb=reps";
+                warnings.push(Problem::new(cause).cure(cure));
+            } else {
+                studies.push(study);
             }
-            studies.push(study);
             Ok(warnings)
         })?;
         warnings.iter().for_each(|warning| console::complain(warning, Severity::Warning));

@@ -88,20 +88,20 @@ pub(super) fn tune(options: &Options, registry: &Registry) -> Result<(), Failure
     match &options.config {
         Some(config) => {
             let plan = simulated::Plan::new(config, options, registry)?;
-            let folder = make_folder(options.out.as_deref(), &plan.name)?;
+            let folder = make_folder(options.out.as_deref(), &format!("{}-tuning", plan.name))?;
             save(&plan.run(options.threads)?, &folder)
         }
         None => {
             let timings = measured::read(options)?;
-            save(&timings, &make_folder(options.out.as_deref(), "measured")?)
+            save(&timings, &make_folder(options.out.as_deref(), "measured-tuning")?)
         }
     }
 }
 
-fn make_folder(out: Option<&Path>, name: &str) -> Result<PathBuf, Problem> {
+pub(super) fn make_folder(out: Option<&Path>, name: &str) -> Result<PathBuf, Problem> {
     let made = match out {
         Some(out) => fs::create_dir_all(out).map(|()| out.to_owned()),
-        None => claim_new_folder(Path::new("results"), &format!("{name}-tuning")),
+        None => claim_new_folder(Path::new("results"), name),
     };
     made.map_err(|error| {
         let folder = out.unwrap_or(Path::new("results")).display();
