@@ -7,6 +7,7 @@
 //! assert_eq!(results.runs()[0].text("status"), "ok");
 //! ```
 
+mod browser;
 pub mod chakra;
 pub mod clusters;
 mod network;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
+pub use browser::Browser;
 pub use network::{Namespace, Pair};
 pub use results::{Results, Row, read_csv};
 pub use sandbox::{Finished, Sandbox};

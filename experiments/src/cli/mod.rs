@@ -3,6 +3,7 @@
 mod algo;
 pub(crate) mod console;
 mod examples;
+mod figures;
 mod inspect;
 mod interrupt;
 mod list;
@@ -33,6 +34,8 @@ enum Command {
     Run(run::Options),
     /// Merge result folders and the statistics of real jobs, and draw them together
     Report(report::Options),
+    /// Run the examples behind the standard figures, and gather those in one folder
+    Figures(figures::Options),
     /// List the policies with their parameters, and the fabrics, workloads and examples
     List,
     /// Print a shipped config, to start from
@@ -84,6 +87,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Run(options) => run::run(&options, &registry),
         Command::EmulatedHost { rank } => return crate::backend::be_emulated_host(rank, &registry),
         Command::Report(options) => report::report(&options),
+        Command::Figures(options) => figures::figures(&options, &registry),
         Command::List => console::print(&list::list(&registry)),
         Command::Example { name } => examples::print(&name),
         Command::Inspect { file, json } => inspect::inspect(&file, json, &registry),

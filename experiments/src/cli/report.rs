@@ -25,6 +25,8 @@ pub(super) struct Options {
     /// Replace the results that the merged folder already holds
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    formats: report::Formats,
 }
 
 struct Input {
@@ -36,6 +38,7 @@ struct Input {
 }
 
 pub(super) fn report(options: &Options) -> Result<(), Failure> {
+    let exporter = options.formats.exporter()?;
     let inputs = open_inputs(&options.folders)?;
     let keys = check(&inputs)?;
     let out = options.out.clone().unwrap_or_else(|| "results/report".into());
@@ -68,7 +71,8 @@ pub(super) fn report(options: &Options) -> Result<(), Failure> {
     }
     let labels: Vec<_> = inputs.iter().map(|input| input.label.as_str()).collect();
     let page = report::save_report(&folder, &labels.join(", "), &digests).map_err(unfinished)?;
-    console::print(&format!("{}\nReport: {}\n", report::table(&digests), page.display()))
+    console::print(&format!("{}\nReport: {}\n", report::table(&digests), page.display()))?;
+    exporter.export(&folder).map_err(Failure::Unfinished)
 }
 
 /// Takes each run once, however often it is named.

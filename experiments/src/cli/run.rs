@@ -40,6 +40,8 @@ pub(super) struct Options {
     /// Replace the results that the folder already holds
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    formats: report::Formats,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -76,6 +78,7 @@ pub(super) fn run(options: &Options, registry: &Registry) -> Result<(), Failure>
         warned.insert(warning.cause().to_owned());
     }
 
+    let exporter = options.formats.exporter()?;
     backend.prepare()?;
     let interrupt = Interrupt::listen().map_err(unfinished)?;
     let folder = open_folder(options.out.as_deref(), options.force, &name)?;
@@ -92,6 +95,7 @@ pub(super) fn run(options: &Options, registry: &Registry) -> Result<(), Failure>
     tell_problems(&digests, warned);
     error.map_or(Ok(()), Err)?;
     console::print(&format!("\nReport: {}\n", saved?.display())).and(printed)?;
+    exporter.export(&folder).map_err(Failure::Unfinished)?;
     verdict(&digests, sweep.runs())
 }
 

@@ -3,17 +3,18 @@
 use std::borrow::Borrow;
 
 pub(super) use spraynet_files::results::groups as group;
-use spraynet_files::results::{CASE, Summary};
+use spraynet_files::results::{CASE, Summary, Table};
 
 use super::Digest;
 use super::draw::Pen;
 use super::heat::spread;
 use super::processes::{self, Job};
-use super::text::counted;
 
 /// Among the swept keys of merged runs: the folder that a run came from.
 pub(crate) const SOURCE: &str = "source";
 const MOST_DRAWN: usize = 8;
+/// Of one scenario. It is room for every balancer, or every control.
+const MOST_RIVALS: usize = 12;
 const MOST_COLUMNS: usize = 4;
 
 /// What a swept key changes.
@@ -88,6 +89,10 @@ pub(super) fn policies(run: &Summary) -> String {
 /// The runs that the figures show.
 pub(super) struct Selection<'a> {
     pub(super) runs: Vec<Drawn<'a>>,
+    /// All cases, for the figures that need only their summaries.
+    pub(super) scenarios: Vec<Vec<Drawn<'a>>>,
+    /// Whether figures come with their CSV files.
+    pub(super) wants_data: bool,
     /// How many panels stand side by side.
     pub(super) columns: usize,
     /// Says which these are, if not all.
@@ -96,9 +101,12 @@ pub(super) struct Selection<'a> {
     pub(super) jobs: Vec<Job<'a>>,
 }
 
+/// A case.
 #[derive(Clone)]
 pub(super) struct Drawn<'a> {
+    /// The first of `seeds`.
     pub(super) digest: &'a Digest,
+    pub(super) seeds: Vec<&'a Digest>,
     pub(super) policy: String,
     /// Empty unless scenarios were swept.
     pub(super) scenario: String,
@@ -106,6 +114,10 @@ pub(super) struct Drawn<'a> {
 }
 
 impl Drawn<'_> {
+    pub(super) fn begin_row<'t>(&self, table: &'t mut Table) -> &'t mut Table {
+        table.text(&self.digest.summary.run).text(&self.policy).text(&self.scenario)
+    }
+
     pub(super) fn name(&self) -> String {
         let separator = if self.scenario.is_empty() { "" } else { ", " };
         format!("{}{separator}{}", self.policy, self.scenario)
@@ -115,16 +127,26 @@ impl Drawn<'_> {
 impl<'a> Selection<'a> {
     /// The first seed of each case; of too many cases, whole scenarios from across the sweep.
     pub(super) fn of(all: &'a [Digest]) -> Self {
-        let scenarios = scenarios(all);
-        let rivals = scenarios.iter().map(Vec::len).max().unwrap_or(1).min(MOST_DRAWN);
+        let scenarios: Vec<_> = scenarios(all).iter().map(|cases| rivals(cases)).collect();
+        Self { jobs: processes::jobs(all), ..Self::among(scenarios) }
+    }
+
+    /// For a figure that only some scenarios have the data for: a selection among those.
+    pub(super) fn having(&self, has: fn(&Summary) -> bool) -> Self {
+        let wanted =
+            self.scenarios.iter().filter(|it| it.iter().any(|case| has(&case.digest.summary)));
+        Self { wants_data: self.wants_data, ..Self::among(wanted.cloned().collect()) }
+    }
+
+    fn among(scenarios: Vec<Vec<Drawn<'a>>>) -> Self {
+        let rivals = scenarios.iter().map(Vec::len).max().unwrap_or(1).min(MOST_RIVALS);
         let mut runs: Vec<Drawn> = Vec::new();
-        for scenario in spread(scenarios.len(), MOST_DRAWN / rivals).map(|index| &scenarios[index])
+        for scenario in
+            spread(scenarios.len(), (MOST_DRAWN / rivals).max(1)).map(|it| &scenarios[it])
         {
-            for digest in spread(scenario.len(), rivals).map(|index| scenario[index][0]) {
-                let run = &digest.summary;
-                let pen = Pen::for_run(run).apart_from(runs.iter().map(|drawn| drawn.pen));
-                let scenario = settings(run, Role::Scenario);
-                runs.push(Drawn { digest, policy: policy_label(run), scenario, pen });
+            for case in spread(scenario.len(), rivals).map(|index| &scenario[index]) {
+                let pen = case.pen.apart_from(runs.iter().map(|drawn| drawn.pen));
+                runs.push(Drawn { pen, ..case.clone() });
             }
         }
         let columns = match rivals {
@@ -133,7 +155,7 @@ impl<'a> Selection<'a> {
             _ => even_columns(runs.len()),
         };
         let cases: usize = scenarios.iter().map(Vec::len).sum();
-        let total: usize = scenarios.iter().flatten().map(Vec::len).sum();
+        let total: usize = scenarios.iter().flatten().map(|case| case.seeds.len()).sum();
         let note = (runs.len() < total).then(|| {
             let seeds = (cases < total).then(|| "the first seed".to_owned());
             let some = (runs.len() < cases)
@@ -142,10 +164,33 @@ impl<'a> Selection<'a> {
                 (Some(seeds), None) => format!("{seeds} of each case"),
                 (seeds, some) => seeds.into_iter().chain(some).collect::<Vec<_>>().join(" of "),
             };
-            let all = counted(total, "run");
-            format!("The figures show {which}. Each of the {all} has its own figures under runs/.")
+            format!("Figures over time, of distributions and of the fabric show {which}.")
         });
-        Self { runs, columns, note, jobs: processes::jobs(all) }
+        Self { runs, scenarios, wants_data: true, columns, note, jobs: Vec::new() }
+    }
+
+    /// One of the runs or processes by itself, in the colour that it has here.
+    pub(super) fn only(&self, digest: &'a Digest) -> Self {
+        let mut alone = Self { wants_data: false, ..Self::of(std::slice::from_ref(digest)) };
+        let own = self.cases().find(|case| case.seeds.iter().any(|&it| std::ptr::eq(it, digest)));
+        for case in alone.runs.iter_mut().chain(alone.scenarios.iter_mut().flatten()) {
+            case.pen = own.map_or(case.pen, |own| own.pen);
+        }
+        alone
+    }
+
+    pub(super) fn cases(&self) -> impl Iterator<Item = &Drawn<'a>> {
+        self.scenarios.iter().flatten()
+    }
+
+    /// A figure's CSV file, if it is wanted. Each of `columns` has names with spaces between them.
+    pub(super) fn table(&self, columns: &[&str], fill: impl FnOnce(&mut Table)) -> Vec<u8> {
+        if !self.wants_data {
+            return Vec::new();
+        }
+        let mut table = Table::new(columns.iter().flat_map(|names| names.split(' ')));
+        fill(&mut table);
+        table.finish()
     }
 
     /// These runs and some processes of real jobs, which get at least half the room.
@@ -158,11 +203,29 @@ impl<'a> Selection<'a> {
             let run = &member.digest.summary;
             let job = if self.jobs.len() > 1 { format!("job {number}, ") } else { String::new() };
             let (policy, scenario) = (policy_label(run), job + &member.name());
-            runs.push(Drawn { digest: member.digest, policy, scenario, pen: Pen::for_run(run) });
+            let (digest, seeds) = (member.digest, vec![member.digest]);
+            runs.push(Drawn { digest, seeds, policy, scenario, pen: Pen::for_run(run) });
         }
         let columns = if members.is_empty() { self.columns } else { even_columns(runs.len()) };
-        Self { runs, columns, note: None, jobs: Vec::new() }
+        let (scenarios, wants_data) = (Vec::new(), self.wants_data);
+        Self { runs, scenarios, wants_data, columns, note: None, jobs: Vec::new() }
     }
+}
+
+fn rivals<'a>(cases: &[Vec<&'a Digest>]) -> Vec<Drawn<'a>> {
+    let others = || spread(cases.len(), MOST_RIVALS).map(|index| &cases[index][0].summary);
+    let case = |seeds: &Vec<&'a Digest>| {
+        let run = &seeds[0].summary;
+        let (policy, scenario) = (policy_label(run), settings(run, Role::Scenario));
+        Drawn {
+            digest: seeds[0],
+            seeds: seeds.clone(),
+            policy,
+            scenario,
+            pen: Pen::among(run, others()),
+        }
+    };
+    cases.iter().map(case).collect()
 }
 
 /// As many as make the rows about equally long.

@@ -237,7 +237,7 @@ fn numbers(cases: &[Case]) -> Vec<Column> {
 }
 
 /// Of a run that is one collective.
-fn bus_bandwidth(run: &Summary) -> Option<f64> {
+pub(super) fn bus_bandwidth(run: &Summary) -> Option<f64> {
     let mut foreground = run.jobs.iter().filter(|job| !job.background);
     let (_, bus) = foreground.next()?.bandwidths()?;
     foreground.next().is_none().then_some(bus)

@@ -6,23 +6,32 @@ use std::cmp::Reverse;
 use spraynet_files::results::{self, Distribution, LinkSeries, Record, SizeClass, Summary};
 use spraynet_transport::ValueSeries;
 
+use super::balance::{self, Imbalance, MOST_POINTS, Switch};
 use super::heat::{Heat, spread};
+use super::layers::Layers;
 use super::timeline::{Span, Timeline, ends_of};
 
 const CONNECTIONS: usize = 3;
 const PATHS: usize = 256;
+pub(super) const MOST_RATES: usize = 32;
 
-/// What the report needs of one run: some tens of kilobytes, whatever the run's size.
-#[derive(Clone, Debug)]
+/// What the report needs of one run: a few hundred kilobytes at most, whatever the run's size.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Digest {
     /// The run's identity, outcome and figures.
     pub(crate) summary: Summary,
+    /// Whether all else is missing, to be read from its folder if the run is drawn.
+    pub(super) is_brief: bool,
     pub(super) distribution: Distribution,
     pub(super) slowdowns: Vec<SizeClass>,
     /// The width of the bins of `heat` and `queues`.
     pub(super) bin_us: f64,
     pub(super) heat: Heat,
     pub(super) queues: Queues,
+    pub(super) switch: Option<Switch>,
+    pub(super) imbalance: Imbalance,
+    pub(super) layers: Option<Layers>,
+    pub(super) rates: Vec<Rate>,
     pub(super) connections: Vec<Connection>,
     /// Of the connections with most resends, and then most bytes.
     pub(super) timelines: Vec<Timeline>,
@@ -31,7 +40,7 @@ pub(crate) struct Digest {
 }
 
 /// Peak queues in bytes, per bin.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Queues {
     /// At whichever watched link had most.
     pub(super) deepest: Vec<f64>,
@@ -53,7 +62,20 @@ pub(super) struct Connection {
     pub(super) bin_us: f64,
 }
 
+/// What a connection sent over time.
+#[derive(Clone, Debug)]
+pub(super) struct Rate {
+    pub(super) name: String,
+    pub(super) bin_us: f64,
+    pub(super) bits_per_second: Vec<f64>,
+}
+
 impl Digest {
+    /// Of a run that is stored in the folder that the report is written to.
+    pub(crate) fn brief(summary: Summary) -> Self {
+        Self { summary, is_brief: true, ..Self::default() }
+    }
+
     pub(super) fn of(record: &Record) -> Self {
         let (bin, elapsed) = (record.series.bin, record.summary.elapsed());
         let bins = record.series.bins().min(elapsed.picos().div_ceil(bin.picos().max(1)) as usize);
@@ -71,8 +93,15 @@ impl Digest {
             let bins = connection.series.chunk_by(|a, b| a.0 == b.0);
             activity.extend(bins.map(|cells| Span::of(connection, cells, end_us)));
         }
+        let (switch, imbalance) = balance::of(record, bins);
+        let watched =
+            spread(record.connections.len(), MOST_RATES).map(|it| &record.connections[it]);
         Self {
-            summary: record.summary.clone(),
+            is_brief: false,
+            switch,
+            imbalance,
+            layers: Layers::of(record),
+            rates: watched.filter_map(|it| Rate::of(it, &record.summary)).collect(),
             distribution: record.distribution.clone(),
             slowdowns: record.slowdowns.clone(),
             bin_us: bin.as_micros(),
@@ -85,6 +114,7 @@ impl Digest {
                 .collect(),
             timelines: timelines.take(CONNECTIONS).collect(),
             activity,
+            ..Self::brief(record.summary.clone())
         }
     }
 
@@ -122,6 +152,31 @@ impl Queues {
     }
 }
 
+impl Rate {
+    /// It ends with an empty bin, unless the run ends first.
+    fn of(connection: &results::Connection, run: &Summary) -> Option<Self> {
+        let (last, _) = connection.series.last().filter(|_| connection.bin_us > 0)?;
+        let merged =
+            (run.elapsed_us / connection.bin_us as f64 / MOST_POINTS as f64).ceil().max(1.0);
+        let bin_us = merged * connection.bin_us as f64;
+        let place = |bin: u16| (f64::from(bin) / merged) as usize;
+        let left = |index: usize| run.elapsed_us - index as f64 * bin_us;
+        let mut rates = vec![0.0; place(*last) + 1 + usize::from(left(place(*last) + 1) > 0.0)];
+        for (bin, path) in &connection.series {
+            // A sliver of a last bin would turn one packet into a spike.
+            let covered = left(place(*bin)).clamp(bin_us / 2.0, bin_us);
+            *rates.get_mut(place(*bin))? += path.bytes as f64 * 8e6 / covered;
+        }
+        let job = if run.jobs.iter().all(|job| job.name == connection.job) {
+            ""
+        } else {
+            &connection.job
+        };
+        let name = [job, &ends_of(connection)].join(if job.is_empty() { "" } else { ": " });
+        Some(Self { name, bin_us, bits_per_second: rates })
+    }
+}
+
 impl Connection {
     fn of(connection: &results::Connection) -> Option<Self> {
         let mut bytes: Vec<_> =
@@ -142,7 +197,7 @@ impl Connection {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::fixtures::{Sketch, digest};
+    use crate::report::fixtures::{Sketch, digest, process};
 
     #[test]
     fn queues_and_paths_are_reduced_correctly() {
@@ -152,5 +207,11 @@ mod tests {
         assert_eq!(queues.peak, Some(("leaf0-host0".to_owned(), 90_000)));
         assert_eq!(connections.len(), CONNECTIONS);
         assert_eq!(connections[0].shares, [40.0, 30.0, 20.0, 10.0]);
+    }
+
+    #[test]
+    fn a_connection_s_rate_is_that_of_its_paths_together() {
+        let [rate] = &Digest::of(&process("", 0, 0.0)).rates[..] else { panic!("expected one") };
+        assert_eq!((rate.bin_us, &rate.bits_per_second[..]), (100.0, &[4e9, 4e9, 4e9, 3e9][..]));
     }
 }

@@ -19,8 +19,8 @@ pub(super) struct Heat {
     pub(super) bands: Vec<Band>,
     /// How many of all uplinks were in use, and how many there are. `None` if `bands` has none.
     pub(super) uplinks_used: Option<(usize, usize)>,
-    /// The name and row of the busiest watched link that is no uplink.
-    pub(super) other: Option<(String, Vec<u8>)>,
+    /// The busiest watched link that is no uplink.
+    pub(super) other: Option<Row>,
     /// Whether `other`, and not an uplink, is what limits the run, as in an incast.
     pub(super) other_stands_out: bool,
 }
@@ -30,10 +30,18 @@ pub(super) struct Heat {
 pub(super) struct Band {
     /// Their kind and their number.
     pub(super) label: (String, String),
-    /// A row per link and a cell per bin.
-    pub(super) rows: Vec<Vec<u8>>,
+    pub(super) rows: Vec<Row>,
     /// Whether the fabric has links of this kind that got no row.
     pub(super) is_sample: bool,
+}
+
+/// One link, with a cell for each bin.
+#[derive(Clone, Debug)]
+pub(super) struct Row {
+    pub(super) name: String,
+    /// Up to [`FULL`].
+    pub(super) load: Vec<u8>,
+    pub(super) queue_bytes: Vec<u32>,
 }
 
 impl Heat {
@@ -46,7 +54,7 @@ impl Heat {
         let (uplinks, others): (Vec<_>, Vec<_>) =
             watched.into_iter().partition(|series| link(series).uplink_tier.is_some());
 
-        let row = |series: &LinkSeries| cells(record, link(series), &series.bytes, bins);
+        let row = |series: &LinkSeries| Row::of(record, series, bins);
         let band = |tier: Option<u8>, members: &[&LinkSeries], room: usize| {
             let rows: Vec<_> = spread(members.len(), room).map(|rank| row(members[rank])).collect();
             let all = record.links.iter().filter(|link| link.uplink_tier == tier).count();
@@ -71,7 +79,7 @@ impl Heat {
         Self {
             bands: tiers.iter().map(tier_band).collect(),
             uplinks_used: Some(uplinks_used(&record.links)),
-            other: others.first().map(|series| (link(series).name(), row(series))),
+            other: others.first().map(|series| row(series)),
             other_stands_out: others.first().is_some_and(|s| load(s) > STANDS_OUT * busiest_uplink),
         }
     }
@@ -101,15 +109,25 @@ fn tier_name(link: &Link) -> String {
     }
 }
 
-fn cells(record: &Record, link: &Link, bytes: &[u64], bins: usize) -> Vec<u8> {
-    let (bin, elapsed) = (record.series.bin, record.summary.elapsed());
-    let cell = |index: usize| {
+impl Row {
+    fn of(record: &Record, series: &LinkSeries, bins: usize) -> Self {
+        let (link, bin) = (&record.links[series.link], record.series.bin);
         // The run may end inside its last bin.
-        let covered = bin.min(elapsed - bin * index as u64);
-        let utilization = link.utilization(bytes.get(index).copied().unwrap_or(0), covered);
-        (utilization.min(1.0) * f64::from(FULL) + 0.5) as u8
-    };
-    (0..bins).map(cell).collect()
+        let last = bin.min(record.summary.elapsed() - bin * bins.saturating_sub(1) as u64);
+        let [per_byte, in_last] = [bin, last].map(|time| link.utilization(FULL.into(), time));
+        let load = |index: usize| {
+            let bytes = series.bytes.get(index).map_or(0.0, |&bytes| bytes as f64);
+            FULL.min((bytes * if index + 1 == bins { in_last } else { per_byte } + 0.5) as u8)
+        };
+        let queue = |index| {
+            series.peak_queue.get(index).map_or(0, |&it: &u64| it.try_into().unwrap_or(u32::MAX))
+        };
+        Self {
+            name: link.name(),
+            load: (0..bins).map(load).collect(),
+            queue_bytes: (0..bins).map(queue).collect(),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -122,7 +140,7 @@ mod tests {
         let heat = Heat::of(&record(&Sketch::of("ecmp", 800)), 100);
         let labels: Vec<_> = heat.bands.iter().map(|band| band.label.0.as_str()).collect();
         assert_eq!(labels, ["leaf → spine", "spine → core"]);
-        let busy_bins = |row: &Vec<u8>| row.iter().filter(|&&cell| cell == FULL).count();
+        let busy_bins = |row: &Row| row.load.iter().filter(|&&cell| cell == FULL).count();
         let busy: Vec<_> = heat.bands[0].rows.iter().map(busy_bins).collect();
         assert_eq!(busy, [100, 100, 75, 75, 50, 50, 25, 25]);
         assert!(!heat.other_stands_out);
@@ -141,7 +159,10 @@ mod tests {
         let heat = Heat::of(&record(&Sketch { uplinks: 1000, ..Sketch::of("ecmp", 800) }), 100);
         let band = &heat.bands[0];
         assert_eq!(band.label.1, "128 of 1,000 links");
-        assert_eq!((band.rows[0][99], band.rows[127][24], band.rows[127][25]), (FULL, FULL, 0));
+        assert_eq!(
+            (band.rows[0].load[99], band.rows[127].load[24], band.rows[127].load[25]),
+            (FULL, FULL, 0)
+        );
     }
 
     #[test]
@@ -154,7 +175,7 @@ mod tests {
             .for_each(|l| l.bytes /= 8);
         let heat = Heat::of(&incast, 100);
         assert!(heat.other_stands_out);
-        assert_eq!(heat.other.unwrap().0, "leaf0-host0");
+        assert_eq!(heat.other.unwrap().name, "leaf0-host0");
 
         let local = Heat::of(&record(&Sketch { uplinks: 0, ..Sketch::of("reps", 800) }), 100);
         assert_eq!((local.uplinks_used, local.bands[0].label.1.as_str()), (None, "1 link"));

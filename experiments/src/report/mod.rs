@@ -3,19 +3,24 @@
 //! Call [`save_run`] as each run ends, from any thread, and keep its [`Digest`]. Then pass all
 //! digests, in the sweep's order, to [`save_report`] and [`table`].
 
+mod balance;
 mod cases;
 mod collectives;
 mod comparison;
 mod contest;
 mod digest;
 mod draw;
+mod export;
 mod figures;
 #[cfg(test)]
 mod fixtures;
 mod heat;
 mod html;
 mod jobs;
+mod knobs;
+mod layers;
 mod processes;
+mod recall;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -26,7 +31,10 @@ use std::path::PathBuf;
 
 pub(crate) use cases::SOURCE;
 pub(crate) use digest::Digest;
+pub(crate) use export::Formats;
 pub(crate) use figures::crossovers;
+pub(crate) use html::gallery;
+use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 use spraynet_files::results::{FigureFile, FolderError, Record, ResultFolder};
 pub(crate) use text::{counted, fit, three_digits};
 
@@ -34,12 +42,13 @@ use cases::Selection;
 use comparison::Comparison;
 use figures::Figure;
 
-/// Writes one run's folder, with its pictures.
+/// In a larger sweep, drawing every run would rival simulating it.
+const MOST_PAGES: usize = 64;
+
+/// Writes one run's folder. Its pictures come with the report.
 pub(crate) fn save_run(folder: &ResultFolder, record: &Record) -> Result<Digest, FolderError> {
-    let digest = Digest::of(record);
-    let figures = figures::draw_all(&Selection::of(std::slice::from_ref(&digest)));
-    folder.write_run(record, &files(&figures))?;
-    Ok(digest)
+    folder.write_run(record, &[])?;
+    Ok(Digest::of(record))
 }
 
 /// Writes `results.csv`, `jobs.csv` and the report, and says where the report is.
@@ -51,9 +60,25 @@ pub(crate) fn save_report(
     runs: &[Digest],
 ) -> Result<PathBuf, FolderError> {
     folder.write_tables(&runs.iter().map(|run| &run.summary).collect::<Vec<_>>())?;
+    let has_pages = runs.len() <= MOST_PAGES;
+    let runs = &recall::drawn(folder, runs, has_pages)?;
     let selection = Selection::of(runs);
     let figures = figures::draw_all(&selection);
-    folder.write_report(&html::page(title, runs, &selection, &figures), &files(&figures))
+    let save_page = |run: &Digest, alone: &Selection, figures: &[Figure]| {
+        let page = html::run_page(title, run, alone, figures);
+        folder.write_run_report(&run.summary.run, &page, &files(figures))
+    };
+    match &runs[..] {
+        [only] => save_page(only, &selection, &figures)?,
+        _ if has_pages => runs.par_iter().try_for_each(|run| {
+            let alone = selection.only(run);
+            save_page(run, &alone, &figures::draw_all(&alone))
+        })?,
+        _ => {}
+    }
+    let data: Vec<_> = figures.iter().map(|figure| (figure.file, &figure.data[..])).collect();
+    folder.replace_figure_data(&data)?;
+    folder.write_report(&html::page(title, runs, &selection, &figures, has_pages), &files(&figures))
 }
 
 /// The results of runs and of real jobs for a terminal, ending in a newline. Problems and warnings are not in it.

@@ -30,7 +30,7 @@ fn save(title: &str, records: &[Record]) -> (String, BTreeMap<String, String>) {
 
 fn page(runs: &[Digest]) -> String {
     let selection = Selection::of(runs);
-    html::page("sweep", runs, &selection, &figures::draw_all(&selection))
+    html::page("sweep", runs, &selection, &figures::draw_all(&selection), false)
 }
 
 /// The widths of the heat maps in an SVG picture.
@@ -46,19 +46,46 @@ fn map_widths(svg: &str) -> Vec<f64> {
 }
 
 #[test]
-fn the_report_opens_with_the_uplinks_and_fetches_nothing() {
+fn the_report_opens_with_the_comparison_and_holds_its_figures() {
     let (html, pictures) = save("demo", &[record(&Sketch::of("ecmp", 800))]);
-    assert_eq!(pictures.len(), 8);
+    assert_eq!(pictures.len(), 14);
     assert_eq!(html.find("<svg"), html.find(&pictures["utilization.svg"]));
-    assert_eq!(html.matches("<svg").count(), 4);
+    assert!(html.find("<table") < html.find("<svg"));
     assert!(html.contains("done at 800 µs") && !html.contains("<aside"));
-    assert!(["href", "src=", "url(", "<script"].iter().all(|fetch| !html.contains(fetch)));
+    assert!(["src=", "url(", "href=\"http"].iter().all(|fetch| !html.contains(fetch)));
+
+    let leader =
+        |runs: &[Digest]| page(runs).split("<figure id=\"").nth(1).unwrap()[..10].to_owned();
+    assert_eq!(leader(&sweep(&["ecmp", "reps"], 2, 2)), "comparison");
+    assert_eq!(leader(&sweep(&["ecmp", "reps"], 3, 1)), "sensitivit");
+}
+
+#[test]
+fn a_policy_has_its_colour_in_every_figure_and_among_any_others() {
+    for balancers in [&["reps"][..], &["ecmp", "reps"], &["reps", "trail", "mine"]] {
+        for figure in figures::draw_all(&Selection::of(&sweep(balancers, 2, 2))) {
+            assert!(figure.svg.contains("#0072B2"), "{} of {balancers:?}", figure.title);
+            assert_eq!(figure.svg.contains("#D55E00"), balancers.contains(&"ecmp"));
+        }
+    }
+}
+
+#[test]
+fn a_figure_is_drawn_if_only_a_scenario_that_the_others_skip_has_its_data() {
+    let mut runs = sweep(&["ecmp", "reps"], 10, 1);
+    runs[1].summary.jobs[0].open_loop = true;
+    runs[2].summary.faults = vec![Default::default()];
+    let html = page(&runs);
+    assert!(
+        ["slowdowns", "failure", "uplinks"].iter().all(|it| html.contains(&format!("id=\"{it}\"")))
+    );
 }
 
 #[test]
 fn runs_share_a_time_axis_unless_one_would_vanish() {
     let widths = |runs: &[Digest]| {
-        let figure = figures::draw_all(&Selection::of(runs)).remove(0);
+        let mut all = figures::draw_all(&Selection::of(runs)).into_iter();
+        let figure = all.find(|figure| figure.file == FigureFile::Utilization).unwrap();
         let widths = map_widths(&figure.svg);
         let percent = |panel: usize| (100.0 * widths[2 * panel] / widths[0]).round() as u32;
         let percents: Vec<_> = (0..widths.len() / 2).map(percent).collect();
@@ -85,8 +112,8 @@ fn users_text_stays_text() {
     assert!(
         html.contains("<h1>&lt;script&gt;") && pictures["paths.svg"].contains("&lt;script&gt;")
     );
-    assert!(!html.contains("<script") && !html.contains('\0'));
-    assert_eq!(html.matches("</svg>").count(), 4);
+    assert!(!html.contains("<script>") && !html.contains('\0'));
+    assert_eq!(html.matches("</svg>").count(), html.matches("<svg").count());
 }
 
 #[test]
@@ -110,7 +137,7 @@ fn a_real_job_is_drawn_beside_a_run_and_its_names_stay_text() {
     assert!(pictures["path_series.svg"].contains("most on path 2 (9)"));
     assert!(pictures["published.svg"].contains("&lt;script&gt;") && !html.contains('\0'));
     assert!(pictures["published.svg"].contains("(× 1e306)"));
-    assert!(pictures["processes.svg"].contains("&lt;script&gt;") && !html.contains("<script"));
+    assert!(pictures["processes.svg"].contains("&lt;script&gt;") && !html.contains("<script>"));
 }
 
 #[test]
@@ -132,20 +159,21 @@ fn empty_runs_and_no_runs_get_a_report_without_figures() {
         assert!(pictures.is_empty() && html.contains("There are no figures"));
     }
     let (_, pictures) = save("mixed", &[record(&Sketch::of("ecmp", 800)), Record::default()]);
-    assert_eq!(pictures.len(), 8);
+    assert!(pictures.contains_key("utilization.svg"));
 }
 
 #[test]
 fn the_report_stays_small_for_a_large_sweep_of_noisy_runs() {
-    let mut runs = sweep(&["ecmp", "oblivious", "p2c-rtt", "reps"], 150, 1);
+    let mut runs = sweep(&["ecmp", "oblivious", "p2c-rtt", "reps"], 125, 2);
     let mut noisy = record(&Sketch { uplinks: 1000, ..Sketch::of("reps", 800) });
     let mut rng = spraynet_transport::Rng::new(1);
     for series in &mut noisy.series.links {
         series.bytes = (0..100).map(|_| rng.next_u64() % 100_000).collect();
+        series.peak_queue = (0..100).map(|_| rng.next_u64() % 100_000).collect();
     }
     let heat = Digest::of(&noisy).heat;
-    runs.iter_mut().for_each(|run| run.heat = heat.clone());
+    runs.iter_mut().step_by(2).for_each(|run| run.heat = heat.clone());
     let html = page(&runs);
-    assert!(html.len() < 2_000_000, "{} bytes", html.len());
-    assert!(html.contains("8 of the 600 cases") && html.contains("the first 500 of 600 rows"));
+    assert!(html.len() < 3_000_000, "{} bytes", html.len());
+    assert!(html.contains("8 of the 500 cases") && html.matches("<a href=\"runs/").count() == 1500);
 }

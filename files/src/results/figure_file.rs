@@ -1,4 +1,9 @@
-//! The names of the figures in a result folder.
+//! The figures in a result folder.
+
+use std::{fs, io};
+
+use super::folder::{REPORT, at, write, write_figures};
+use super::{FolderError, ResultFolder};
 
 macro_rules! figure_files {
     ($($(#[$doc:meta])* $variant:ident = $stem:literal,)*) => {
@@ -60,12 +65,66 @@ figure_files! {
     Rates = "rates",
     /// The fabric, coloured by load.
     Fabric = "fabric",
-    /// Bytes per path.
-    Paths = "paths",
-    /// Bytes, round trips, marks and resends per path over time.
-    PathSeries = "path_series",
-    /// Published values over time.
-    Published = "published",
     /// All processes of real jobs over time.
     Processes = "processes",
+    /// Bytes, round trips, marks and resends per path over time.
+    PathSeries = "path_series",
+    /// Bytes per path.
+    Paths = "paths",
+    /// Published values over time.
+    Published = "published",
+}
+
+impl FigureFile {
+    /// Of a figure beside the report. A run has only the first.
+    pub const EXTENSIONS: [&str; 4] = ["svg", "csv", "pdf", "png"];
+
+    /// Whether a file beside the report belongs to a figure.
+    pub(super) fn owns(name: &str) -> bool {
+        let name = name.strip_prefix('.').and_then(|it| it.strip_suffix(".tmp")).unwrap_or(name);
+        name.split_once('.').is_some_and(|(stem, extension)| {
+            Self::EXTENSIONS.contains(&extension) && Self::ALL.iter().any(|it| it.stem() == stem)
+        })
+    }
+}
+
+impl ResultFolder {
+    /// Removes all files of earlier figures, and writes the CSV files of the new ones.
+    pub fn replace_figure_data(&self, data: &[(FigureFile, &[u8])]) -> Result<(), FolderError> {
+        remove_figures(self.path())?;
+        data.iter().try_for_each(|&(file, csv)| self.write_figure_as(file, "csv", csv))
+    }
+
+    /// Writes a figure beside the report in another form: `csv`, `pdf` or `png`.
+    pub fn write_figure_as(
+        &self,
+        file: FigureFile,
+        extension: &str,
+        contents: &[u8],
+    ) -> Result<(), FolderError> {
+        write(self.path(), &format!("{}.{extension}", file.stem()), contents)
+    }
+
+    /// Adds a page and its pictures to a run, unless that has no folder.
+    pub fn write_run_report(
+        &self,
+        run: &str,
+        html: &str,
+        figures: &[(FigureFile, &str)],
+    ) -> Result<(), FolderError> {
+        let Some(stored) = self.stored_run(run) else { return Ok(()) };
+        write_figures(stored.path(), figures)?;
+        write(stored.path(), REPORT, html.as_bytes())
+    }
+}
+
+/// Those beside the report in `root`, with any drafts that a killed process left.
+pub(super) fn remove_figures(root: &std::path::Path) -> Result<(), FolderError> {
+    let entries = fs::read_dir(root).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    for entry in entries.map_err(at(root))? {
+        if entry.file_name().to_str().is_some_and(FigureFile::owns) {
+            fs::remove_file(entry.path()).map_err(at(&entry.path()))?;
+        }
+    }
+    Ok(())
 }

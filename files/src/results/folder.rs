@@ -19,7 +19,7 @@ pub(super) const RESULTS_FORMAT: &str = "spraynet-results";
 pub(super) const RUNS: &str = "runs";
 pub(super) const INPUTS: &str = "inputs";
 pub(super) const RESULTS: &str = "results.csv";
-const REPORT: &str = "report.html";
+pub(super) const REPORT: &str = "report.html";
 
 type SweepFile = (&'static str, fn(&[&Summary]) -> Vec<u8>);
 
@@ -55,6 +55,9 @@ pub enum FolderError {
         /// What the system said.
         cause: io::Error,
     },
+    /// A run that the report shows was damaged after it was stored.
+    #[error("cannot draw {0}: {1}")]
+    Unreadable(PathBuf, String),
 }
 
 /// Makes the folder `name` in `parent` or, if that is taken, `name-2` and so on.
@@ -199,7 +202,10 @@ pub(super) fn write(folder: &Path, name: &str, contents: &[u8]) -> Result<(), Fo
     written.map_err(at(&path))
 }
 
-fn write_figures(folder: &Path, figures: &[(FigureFile, &str)]) -> Result<(), FolderError> {
+pub(super) fn write_figures(
+    folder: &Path,
+    figures: &[(FigureFile, &str)],
+) -> Result<(), FolderError> {
     figures.iter().try_for_each(|(file, svg)| write(folder, file.name(), svg.as_bytes()))
 }
 
@@ -251,7 +257,8 @@ fn remove_inputs(root: &Path, marker: &Value) -> Result<(), FolderError> {
 
 pub(super) fn remove_report(root: &Path) -> Result<(), FolderError> {
     let tables = SWEEP_FILES.iter().chain(&SEED_FILES).map(|&(name, _)| name);
-    remove_files(root, &tables.chain([REPORT]).collect::<Vec<_>>())
+    remove_files(root, &tables.chain([REPORT]).collect::<Vec<_>>())?;
+    super::figure_file::remove_figures(root)
 }
 
 pub(super) fn remove_results(root: &Path, marker: &Value) -> Result<(), FolderError> {

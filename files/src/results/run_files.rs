@@ -49,7 +49,11 @@ pub(super) struct Contents {
 }
 
 pub(super) fn names() -> Vec<&'static str> {
-    TABLES.iter().map(|&(name, _)| name).chain([REPETITIONS, CONFIG, SUMMARY]).collect()
+    TABLES
+        .iter()
+        .map(|&(name, _)| name)
+        .chain([REPETITIONS, CONFIG, SUMMARY, super::folder::REPORT])
+        .collect()
 }
 
 /// `summary.json` comes last, so a run that has one has all its tables.

@@ -25,6 +25,11 @@ pub struct Distribution {
 impl Distribution {
     /// Of the fields, in `distribution.csv`.
     pub(super) const NAMES: [&str; 3] = ["fct_us", "ideal_us", "slowdown"];
+
+    /// Each with its name in `distribution.csv`.
+    pub fn curves(&self) -> impl Iterator<Item = (&'static str, &Vec<CurvePoint>)> {
+        Self::NAMES.into_iter().zip([&self.fct_us, &self.ideal_us, &self.slowdown])
+    }
 }
 
 /// Takes every flow of a run, finished or not, and keeps rows only up to a cap.

@@ -37,7 +37,9 @@ fn each_size_of_a_range_runs_as_if_alone_and_gets_a_row() {
     // Each is rounded by itself, so the last digit may differ.
     assert!((0..3).all(|nth| (cells[nth] - stored[nth]).abs() < 0.006), "{printed}");
     let report = fs::read_to_string(results.folder.join("report.html")).unwrap();
-    assert!(report.contains("Bus bandwidth against size") && report.contains("<td>131072</td>"));
+    assert!(
+        report.contains("Bus bandwidth against message size") && report.contains("<td>131072</td>")
+    );
 
     let run = results.only_run();
     let sum = |rows: &[Row], name| rows.iter().map(|row| row.number(name)).sum::<f64>();

@@ -23,7 +23,11 @@ fn every_listed_example_runs_without_a_warning() {
     assert!(names.len() >= 5, "{names:?}");
     // The training steps have a test of their own, at a smaller scale, and so have the puzzles.
     let has_own_test = |name: &&str| name.starts_with("training-") || name.starts_with("puzzle-");
-    for name in names.into_iter().filter(|name| !has_own_test(name)) {
+    // And these run in the test of `spraynet figures`.
+    let drawn = "permutation link-failure poisson bus-bandwidth workloads random-loss failed-links \
+                 sensitivity convergence";
+    let is_drawn = |name: &str| drawn.split(' ').any(|other| other == name);
+    for name in names.into_iter().filter(|name| !has_own_test(name) && !is_drawn(name)) {
         let example = sandbox.spraynet(&["example", name]);
         let (finished, results) = sandbox.run_text(&example.exits(0).stdout, &[]);
         assert!(!finished.exits(0).stderr.contains("warning"), "{name}: {}", finished.stderr);

@@ -3,11 +3,13 @@
 mod algo;
 mod all_samples;
 mod bad_input;
+mod browser;
 mod collectives;
 mod commands;
 mod configs;
 mod endings;
 mod faults;
+mod figures;
 mod folders;
 mod hosts;
 mod imports;

@@ -52,7 +52,7 @@ fn an_open_loop_is_ranked_by_its_tail() {
     let verdict = format!("{} has the lowest p99 slowdown", best.unwrap().text("transport.lb"));
     assert!(finished.exits(0).stdout.contains(&verdict), "{}", finished.stdout);
     let report = fs::read_to_string(results.folder.join("report.html")).unwrap();
-    assert!(report.contains("Figure 1</span> Slowdown against flow size"));
+    assert!(report.contains("</span> Slowdown against flow size"));
 }
 
 #[test]

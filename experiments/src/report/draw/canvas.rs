@@ -146,6 +146,10 @@ impl Canvas {
         pen: Pen,
         width: f64,
     ) {
+        let mut lines = lines.into_iter().peekable();
+        if lines.peek().is_none() {
+            return;
+        }
         let (out, (colour, dashes)) = (&mut *self.drawn.borrow_mut(), pen.stroke());
         out.extend(["<path stroke=\"", &hex(colour)]);
         number(out, "\" stroke-width=\"", (width * ZOOM) as i32);
@@ -154,7 +158,7 @@ impl Canvas {
             number(out, " ", gap);
         }
         out.push_str("\" d=\"");
-        lines.into_iter().for_each(|points| trace(out, points.as_ref()));
+        lines.for_each(|points| trace(out, points.as_ref()));
         out.push_str("\"/>\n");
     }
 

@@ -2,6 +2,8 @@
 
 use spraynet_files::results::Summary;
 
+use super::marks::SHAPES;
+
 /// Red, green and blue.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Colour(pub(super) u8, pub(super) u8, pub(super) u8);
@@ -24,6 +26,8 @@ const POLICIES: [(Colour, [&str; 2]); 10] = [
     (rgb(0x44aa99), ["", "hpcc"]),
     (rgb(0x332288), ["trail", "ebb"]),
 ];
+/// The marker of each. The most compared policies share none.
+const MARKERS: [usize; POLICIES.len()] = [0, 1, 2, 3, 5, 6, 1, 6, 0, 4];
 const OWN_POLICIES: [Colour; 3] = [rgb(0x000000), rgb(0xaa4499), rgb(0x117733)];
 
 /// From idle to saturated, ever darker, so that it also reads in grey.
@@ -39,30 +43,58 @@ pub(crate) struct Pen {
     pub(crate) colour: Colour,
     /// Tells apart the runs of one colour. 0 is a solid line.
     variant: usize,
+    /// Of its markers, which tell apart colours that look alike to some.
+    shape: usize,
 }
 
 impl Pen {
     pub(crate) const fn solid(colour: Colour) -> Self {
-        Self { colour, variant: 0 }
+        Self { colour, variant: 0, shape: 0 }
     }
 
     pub(crate) const fn dashed(colour: Colour) -> Self {
-        Self { colour, variant: 1 }
+        Self { colour, variant: 1, shape: 0 }
     }
 
     /// In the colour of the run's balancer, or of its control if only that is swept.
     pub(crate) fn for_run(run: &Summary) -> Self {
+        Self::among(run, [])
+    }
+
+    /// The same, but also by its control if it is only in that that it differs from `others`.
+    pub(crate) fn among<'a>(run: &Summary, others: impl IntoIterator<Item = &'a Summary>) -> Self {
         let is_swept = |part| run.swept.iter().any(|(key, _)| key.split('.').any(|p| p == part));
-        let name = if is_swept("cc") && !is_swept("lb") { &run.cc } else { &run.lb };
-        let own =
-            || OWN_POLICIES[name.bytes().map(usize::from).sum::<usize>() % OWN_POLICIES.len()];
-        let known = POLICIES.iter().find(|(_, names)| names.contains(&name.as_str()));
-        Self::solid(known.map_or_else(own, |&(colour, _)| colour))
+        let (mut by_lb, mut by_cc) = (is_swept("lb"), is_swept("cc"));
+        for other in others {
+            (by_lb, by_cc) = (by_lb || other.lb != run.lb, by_cc || other.cc != run.cc);
+        }
+        Self::of_policy(if by_cc && !by_lb { &run.cc } else { &run.lb })
+    }
+
+    /// It depends on nothing but the name.
+    fn of_policy(name: &str) -> Self {
+        if let Some(index) = POLICIES.iter().position(|(_, names)| names.contains(&name)) {
+            return Self::nth(index);
+        }
+        let hash = name.bytes().fold(0, |hash, byte| (31 * hash + usize::from(byte)) % 65_521);
+        Self { shape: hash % SHAPES, ..Self::solid(OWN_POLICIES[hash % OWN_POLICIES.len()]) }
     }
 
     /// One of a series in which no two look alike for long.
-    pub(crate) fn nth(index: usize) -> Self {
-        Self { colour: POLICIES[index % POLICIES.len()].0, variant: index / POLICIES.len() }
+    pub(crate) const fn nth(index: usize) -> Self {
+        let own = index % POLICIES.len();
+        Self { colour: POLICIES[own].0, variant: index / POLICIES.len(), shape: MARKERS[own] }
+    }
+
+    /// One of `count` from dark to pale, each with another marker.
+    pub(crate) fn shade(colour: Colour, index: usize, count: usize) -> Self {
+        let place = if count > 1 { index as f64 / (count - 1) as f64 - 0.5 } else { 0.0 };
+        let colour = mix(colour, if place < 0.0 { INK } else { WHITE }, 1.15 * place.abs());
+        Self { colour, variant: 0, shape: index }
+    }
+
+    pub(super) fn shape(self) -> usize {
+        (self.shape + self.variant) % SHAPES
     }
 
     pub(crate) fn apart_from(self, others: impl Iterator<Item = Self>) -> Self {
@@ -128,5 +160,12 @@ mod tests {
         assert_eq!(colour("reps", "nscc", "transport.lb"), colour("reps", "cubic", "seed"));
         assert_ne!(colour("reps", "nscc", "transport.lb"), colour("ecmp", "nscc", "transport.lb"));
         assert_ne!(colour("reps", "nscc", "transport.cc"), colour("reps", "cubic", "transport.cc"));
+
+        let [first, second] = ["nscc", "cubic"].map(|cc| Summary {
+            lb: "ecmp".into(),
+            cc: cc.into(),
+            ..Summary::default()
+        });
+        assert_eq!(Pen::among(&second, [&first]).colour, colour("reps", "cubic", "transport.cc"));
     }
 }

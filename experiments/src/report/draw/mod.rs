@@ -2,8 +2,9 @@
 
 mod canvas;
 mod colours;
+mod marks;
 mod plot;
 
 pub(super) use canvas::{Align, Canvas, Font, Rect, WIDTH};
-pub(super) use colours::{GREY, HEAT_LEVELS, INK, NO_HEAT, Pen, WHITE, hex, tint};
+pub(super) use colours::{GREY, HEAT_LEVELS, INK, NO_HEAT, Pen, WHITE, heat_colour, hex, tint};
 pub(super) use plot::{Axis, Plot};

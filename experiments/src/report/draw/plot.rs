@@ -17,8 +17,8 @@ pub(crate) struct Axis {
     ticks: Vec<f64>,
     /// What one unit of the ticks' labels is worth.
     unit: f64,
-    /// Its ticks are sizes, each with a unit of its own.
-    has_sizes: bool,
+    /// One for each tick, or none if their values speak for them.
+    names: Vec<String>,
 }
 
 impl Axis {
@@ -27,7 +27,7 @@ impl Axis {
         let most = if most > 0.0 { most } else { 1.0 };
         let step = round_step(most / steps as f64);
         let ticks = (0..=(most / step + 1e-9) as usize).map(|index| index as f64 * step).collect();
-        Self { low: 0.0, high: most, is_log: false, ticks, unit: 1.0, has_sizes: false }
+        Self { low: 0.0, high: most, is_log: false, ticks, unit: 1.0, names: Vec::new() }
     }
 
     /// The same, but ending on a tick.
@@ -51,7 +51,7 @@ impl Axis {
             is_log: false,
             ticks,
             unit: 1.0,
-            has_sizes: false,
+            names: Vec::new(),
         }
     }
 
@@ -74,15 +74,31 @@ impl Axis {
                 .collect()
         };
         ticks.retain(|tick| (least..=most).contains(tick));
-        Self { low: least, high: most, is_log: true, ticks, unit: 1.0, has_sizes: false }
+        Self { low: least, high: most, is_log: true, ticks, unit: 1.0, names: Vec::new() }
     }
 
     /// Logarithmic, with a tick at each power of two bytes.
     pub(crate) fn sizes(least: f64, most: f64) -> Self {
         let (low, high) = (least / 1.5, most * 1.5);
         let powers = (0..63).map(|power| (1_u64 << power) as f64);
-        let ticks = powers.filter(|tick| (low..=high).contains(tick)).collect();
-        Self { low, high, is_log: true, ticks, unit: 1.0, has_sizes: true }
+        let ticks: Vec<_> = powers.filter(|tick| (low..=high).contains(tick)).collect();
+        let names = ticks.iter().map(|&tick| Bytes(tick as u64).to_string()).collect();
+        Self { low, high, is_log: true, ticks, unit: 1.0, names }
+    }
+
+    /// The same with ticks at powers of ten, or between them if there would be too few.
+    pub(crate) fn decimal_sizes(least: f64, most: f64) -> Self {
+        let axis = Self::log(least / 1.5, most * 1.5);
+        let names = axis.ticks.iter().map(|&tick| Bytes(tick.round() as u64).to_string()).collect();
+        Self { names, ..axis }
+    }
+
+    /// Just wide enough for these ticks, of which there is at least one, in rising order.
+    pub(crate) fn labelled(ticks: Vec<(f64, String)>) -> Self {
+        let (ticks, names): (Vec<_>, _) = ticks.into_iter().unzip();
+        let (first, last) = (ticks[0], ticks[ticks.len() - 1]);
+        let margin = if first < last { 0.04 * (last - first) } else { 1.0 + first.abs() };
+        Self { low: first - margin, high: last + margin, is_log: false, ticks, unit: 1.0, names }
     }
 
     pub(crate) fn in_unit(self, unit: Unit) -> Self {
@@ -97,11 +113,10 @@ impl Axis {
     }
 
     fn labels(&self) -> impl Iterator<Item = (f64, String)> {
-        let label = |tick: f64| match self.has_sizes {
-            true => Bytes(tick as u64).to_string(),
-            false => ((tick / self.unit * 1e9).round() / 1e9).to_string(),
-        };
-        self.ticks.iter().map(move |&tick| (tick, label(tick)))
+        let number = move |tick: f64| ((tick / self.unit * 1e9).round() / 1e9).to_string();
+        let label =
+            move |index, tick| self.names.get(index).cloned().unwrap_or_else(|| number(tick));
+        self.ticks.iter().enumerate().map(move |(index, &tick)| (tick, label(index, tick)))
     }
 }
 
@@ -134,6 +149,13 @@ impl Plot {
         heights.iter().enumerate().flat_map(top).collect()
     }
 
+    /// The same as a line through their middles.
+    pub(crate) fn trend(&self, heights: &[f64], width: f64, end: f64) -> Vec<(f64, f64)> {
+        let edge = |index: usize| end.min(index as f64 * width);
+        let middle = |(index, &y): (usize, &f64)| self.at((edge(index) + edge(index + 1)) / 2.0, y);
+        heights.iter().enumerate().map(middle).collect()
+    }
+
     /// `outline`, closed along the x axis.
     pub(crate) fn down_to_axis(&self, outline: &[(f64, f64)]) -> Vec<(f64, f64)> {
         let ends = [outline.last(), outline.first()].into_iter().flatten();
@@ -145,13 +167,29 @@ impl Plot {
         canvas.line(&[(rect.left, y), (rect.right(), y)], Pen::solid(GREY), 1.0);
     }
 
+    pub(crate) fn y_line(&self, canvas: &Canvas) {
+        let (rect, x) = (self.rect, self.rect.left);
+        canvas.line(&[(x, rect.top), (x, rect.bottom())], Pen::solid(GREY), 1.0);
+    }
+
+    /// Both grids and both axes, which need 56 pixels on the left.
+    pub(crate) fn axes(&self, canvas: &Canvas, x_title: &str, y_title: &str) {
+        let rect = self.rect;
+        self.x_grid(canvas);
+        self.y_grid(canvas, true);
+        self.x_axis(canvas, x_title);
+        let middle = (rect.left - 46.0, rect.top + rect.height / 2.0);
+        canvas.text(y_title, middle, Align::Upright, Font::LABEL);
+    }
+
     pub(crate) fn x_axis(&self, canvas: &Canvas, title: &str) {
         let (rect, y) = (self.rect, self.rect.bottom());
         self.baseline(canvas);
+        let places = self.x.ticks.iter().map(|&tick| self.at(tick, 0.0).0);
+        canvas.lines(places.map(|x| [(x, y), (x, y + TICK_LENGTH)]), Pen::solid(GREY), 1.0);
         let mut taken_up_to = f64::MIN;
         for (tick, label) in self.x.labels() {
             let (x, half) = (self.at(tick, 0.0).0, Font::TICK.width(&label) / 2.0);
-            canvas.line(&[(x, y), (x, y + TICK_LENGTH)], Pen::solid(GREY), 1.0);
             if x - half > taken_up_to {
                 canvas.text(&label, (x, y + 14.0), Align::Centre, Font::TICK);
                 taken_up_to = x + half + 4.0;
@@ -161,19 +199,16 @@ impl Plot {
     }
 
     pub(crate) fn x_grid(&self, canvas: &Canvas) {
-        for x in self.x.ticks.iter().map(|&tick| self.at(tick, 0.0).0) {
-            canvas.line(&[(x, self.rect.top), (x, self.rect.bottom())], Pen::solid(GRID), 1.0);
-        }
+        let (rect, places) = (self.rect, self.x.ticks.iter().map(|&tick| self.at(tick, 0.0).0));
+        canvas.lines(places.map(|x| [(x, rect.top), (x, rect.bottom())]), Pen::solid(GRID), 1.0);
     }
 
     pub(crate) fn y_grid(&self, canvas: &Canvas, with_labels: bool) {
         let rect = self.rect;
-        for (tick, label) in self.y.labels() {
-            let y = self.at(0.0, tick).1;
-            canvas.line(&[(rect.left, y), (rect.right(), y)], Pen::solid(GRID), 1.0);
-            if with_labels {
-                canvas.text(&label, (rect.left - 5.0, y), Align::Right, Font::TICK);
-            }
+        let places = self.y.ticks.iter().map(|&tick| self.at(0.0, tick).1);
+        canvas.lines(places.map(|y| [(rect.left, y), (rect.right(), y)]), Pen::solid(GRID), 1.0);
+        for (tick, label) in self.y.labels().take_while(|_| with_labels) {
+            canvas.text(&label, (rect.left - 5.0, self.at(0.0, tick).1), Align::Right, Font::TICK);
         }
     }
 }

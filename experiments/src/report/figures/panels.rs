@@ -2,7 +2,7 @@
 
 use super::largest;
 use crate::report::cases::{Drawn, Selection};
-use crate::report::draw::{Align, Axis, Canvas, Font, Pen, Plot, Rect, WIDTH};
+use crate::report::draw::{Align, Axis, Canvas, Font, HEAT_LEVELS, Pen, Plot, Rect, WIDTH};
 use crate::report::text::Unit;
 
 pub(super) const LEFT: f64 = 64.0;
@@ -115,13 +115,51 @@ pub(super) fn time_axis(canvas: &Canvas, plot: &Plot, unit: Unit) {
     plot.x_axis(canvas, &format!("Time ({})", unit.name));
 }
 
+/// The heat levels along `axis`, ending at the right edge. It is 44 pixels high.
+pub(super) fn colour_bar(canvas: &mut Canvas, top: f64, axis: Axis, title: &str) {
+    let rect = Rect { left: RIGHT - 252.0, top, width: 252.0, height: 12.0 };
+    // Values are rounded to a level, so the first and the last level span half as much.
+    let halves = 2 * (HEAT_LEVELS as u8 - 1);
+    canvas.heat_map(rect, &[(0..halves).map(|half| half.div_ceil(2)).collect()], halves.into());
+    Plot { rect, x: axis, y: Axis::linear(1.0, 1) }.x_axis(canvas, "");
+    canvas.text(title, (rect.left - 12.0, top + 6.0), Align::Right, Font::LABEL);
+}
+
+/// A line of many points with a few markers. It is the `index` of `count` in its plot, and each
+/// has them elsewhere, so that they also show where lines coincide.
+pub(super) fn distribution(
+    canvas: &Canvas,
+    line: &[(f64, f64)],
+    pen: Pen,
+    (index, count): (usize, usize),
+) {
+    const MARKERS: f64 = 3.0;
+    canvas.line(line, pen, 1.75);
+    let length =
+        |step: &[(f64, f64)]| (step[1].0 - step[0].0).abs() + (step[1].1 - step[0].1).abs();
+    let pitch = (line.windows(2).map(length).sum::<f64>() / MARKERS).max(1.0);
+    let (mut ahead, mut marked) = (pitch * (index as f64 + 0.5) / count as f64, Vec::new());
+    for step in line.windows(2) {
+        let (from, to, length) = (step[0], step[1], length(step));
+        while ahead < length {
+            let share = ahead / length;
+            marked.push((from.0 + share * (to.0 - from.0), from.1 + share * (to.1 - from.1)));
+            ahead += pitch;
+        }
+        ahead -= length;
+    }
+    canvas.markers(marked, pen);
+}
+
 /// Samples of lines with their names, flowing over as many rows as they need.
 pub(super) struct Legend {
     entries: Vec<(String, Pen, f64, (f64, f64))>,
+    /// How many of them, from the first, have a marker.
+    marked: usize,
 }
 
 impl Legend {
-    const SAMPLE: f64 = 28.0;
+    const SAMPLE: f64 = 34.0;
 
     /// Each entry is a name, a pen and a line width.
     pub(super) fn new(entries: impl IntoIterator<Item = (String, Pen, f64)>) -> Self {
@@ -136,7 +174,18 @@ impl Legend {
             x += width + 20.0;
             (name, pen, line, at)
         };
-        Self { entries: entries.into_iter().map(place).collect() }
+        Self { entries: entries.into_iter().map(place).collect(), marked: 0 }
+    }
+
+    /// Of lines with markers.
+    pub(super) fn marked(entries: impl IntoIterator<Item = (String, Pen)>) -> Self {
+        let legend = Self::new(entries.into_iter().map(|(name, pen)| (name, pen, 1.75)));
+        Self { marked: legend.entries.len(), ..legend }
+    }
+
+    /// The last entry is a line for reference, without markers.
+    pub(super) fn ending_plain(self) -> Self {
+        Self { marked: self.marked.saturating_sub(1), ..self }
     }
 
     pub(super) fn bottom(&self) -> f64 {
@@ -144,8 +193,16 @@ impl Legend {
     }
 
     pub(super) fn draw(&self, canvas: &Canvas) {
-        for &(ref name, pen, line, (x, y)) in &self.entries {
+        self.draw_below(canvas, 0.0);
+    }
+
+    pub(super) fn draw_below(&self, canvas: &Canvas, top: f64) {
+        for (index, &(ref name, pen, line, (x, y))) in self.entries.iter().enumerate() {
+            let y = top + y;
             canvas.line(&[(x, y), (x + Self::SAMPLE, y)], pen, line);
+            if index < self.marked {
+                canvas.markers([(x + Self::SAMPLE / 2.0, y)], pen);
+            }
             canvas.text(name, (x + Self::SAMPLE + 6.0, y), Align::Left, Font::LABEL);
         }
     }

@@ -3,9 +3,10 @@
 use spraynet_files::results::FigureFile;
 
 use super::panels::Panels;
-use super::{Figure, largest};
+use super::{Figure, RUN, largest};
 use crate::report::cases::Selection;
 use crate::report::draw::{Axis, Canvas, Plot, Rect};
+use crate::report::heat::spread;
 use crate::report::text::counted;
 
 const TITLE: &str = "Bytes per path";
@@ -52,5 +53,15 @@ pub(super) fn draw(selection: &Selection) -> Option<Figure> {
                    connections with most resends. A path is an entropy value, and several may hash to \
                    the same links. Each run has its own vertical scale."
             .to_owned();
-    Some(Figure { file: FigureFile::Paths, title: TITLE, caption, svg })
+    let data = selection.table(&[RUN, "connection path_rank bytes_percent"], |table| {
+        for run in &selection.runs {
+            for it in &run.digest.connections {
+                for (rank, &share) in spread(it.paths, it.shares.len()).zip(&it.shares) {
+                    run.begin_row(table).text(&it.ends).counts([rank + 1]);
+                    table.decimal(Some(share), 4).end_row();
+                }
+            }
+        }
+    });
+    Some(Figure { file: FigureFile::Paths, title: TITLE, caption, svg, data })
 }

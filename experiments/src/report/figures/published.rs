@@ -4,7 +4,7 @@ use spraynet_files::results::FigureFile;
 use spraynet_transport::{Published, ValueSeries};
 
 use super::panels::{Clock, Panels, time_axis};
-use super::{Figure, largest};
+use super::{Figure, RUN, largest};
 use crate::report::cases::{Selection, group};
 use crate::report::draw::{Axis, Canvas, Pen, Plot, Rect, tint};
 
@@ -90,8 +90,26 @@ pub(super) fn draw(selection: &Selection) -> Option<Figure> {
     let caption = format!(
         "What the transport and its policies say of themselves, read at the end of each time bin. \
          A line is one of the connections under Bytes per path, the first of them darkest, and \
-         stops while that is idle. published.csv has all that were watched.{}",
+         stops while that is idle. The run's own published.csv has all that were watched.{}",
         clock.remark()
     );
-    Some(Figure { file: FigureFile::Published, title: TITLE, caption, svg })
+    let data = selection.table(&[RUN, "connection name time_us value"], |table| {
+        for run in &selection.runs {
+            let all = run
+                .digest
+                .connections
+                .iter()
+                .flat_map(|it| it.published.iter().map(move |one| (it, one)));
+            for (connection, series) in all {
+                for &(bin, value) in &series.points {
+                    run.begin_row(table).text(&connection.ends).text(&series.name);
+                    table
+                        .counts([(f64::from(bin) * connection.bin_us) as u64])
+                        .plain(value)
+                        .end_row();
+                }
+            }
+        }
+    });
+    Some(Figure { file: FigureFile::Published, title: TITLE, caption, svg, data })
 }

@@ -3,12 +3,12 @@
 use spraynet_files::results::FigureFile;
 
 use super::panels::{Clock, Legend, Panels, time_axis};
-use super::{Figure, largest};
+use super::{Figure, RUN, faults, largest};
 use crate::report::cases::Selection;
 use crate::report::draw::{Axis, Canvas, GREY, INK, Pen, Rect, tint};
 use crate::report::text::Unit;
 
-const TITLE: &str = "Queue depth over time";
+const TITLE: &str = "The deepest queue over time";
 const HEAD: f64 = 24.0;
 const HEIGHT: f64 = 150.0;
 const PALE: f64 = 0.72;
@@ -41,6 +41,7 @@ pub(super) fn draw(selection: &Selection) -> Option<Figure> {
             if with_mean {
                 canvas.line(&steps(&digest.queues.uplink_mean), Pen::solid(INK), 1.25);
             }
+            faults::mark(canvas, &plot, &digest.summary);
             time_axis(canvas, &plot, time_unit);
             if let Some((link, bytes)) = &digest.queues.peak {
                 let depth = Unit::for_bytes(*bytes as f64).show(*bytes as f64);
@@ -54,8 +55,18 @@ pub(super) fn draw(selection: &Selection) -> Option<Figure> {
         ""
     };
     let caption = format!(
-        "The coloured area is the deepest queue at any recorded link in each time bin.{mean}{}",
+        "The coloured area is the deepest queue at any recorded link in each time bin.{mean}{}{}",
+        faults::remark(selection),
         clock.remark()
     );
-    Some(Figure { file: FigureFile::Queues, title: TITLE, caption, svg })
+    let data = selection.table(&[RUN, "time_us deepest_bytes uplink_mean_bytes"], |table| {
+        for run in &selection.runs {
+            let queues = &run.digest.queues;
+            for (bin, &deepest) in queues.deepest.iter().enumerate() {
+                run.begin_row(table).plain(bin as f64 * run.digest.bin_us).counts([deepest as u64]);
+                table.decimal(queues.uplink_mean.get(bin).copied(), 1).end_row();
+            }
+        }
+    });
+    Some(Figure { file: FigureFile::Queues, title: TITLE, caption, svg, data })
 }

@@ -3,12 +3,12 @@
 use spraynet_files::results::FigureFile;
 
 use super::Figure;
+use super::binned::Binned;
 use super::panels::{LEFT, RIGHT, time_axis};
 use crate::report::cases::Selection;
 use crate::report::draw::{Align, Axis, Canvas, Font, HEAT_LEVELS, Pen, Plot, Rect};
-use crate::report::processes::Job;
 use crate::report::text::{Unit, three_digits, time};
-use crate::report::timeline::{Map, Timeline};
+use crate::report::timeline::{COLUMNS, Map, Timeline};
 
 const MOST_STRIPS: usize = 8;
 /// Room for the title, the finding, and each map's name and scale.
@@ -41,14 +41,21 @@ pub(super) fn of_paths(selection: &Selection) -> Option<Figure> {
                    under RTT and dark under Resends. White is nothing, and each map has its own \
                    scale. Beyond 64 paths, neighbours share a row, with their mean rate, their \
                    longest RTT and all their marks and resends. Of each run, the connections with \
-                   most resends are shown; path_series.csv has all that were watched.";
+                   most resends are shown; its own path_series.csv has all that were watched.";
     let svg = draw(TITLE, "Paths, worst first", &strips)?;
-    Some(Figure { file: FigureFile::PathSeries, title: TITLE, caption: caption.to_owned(), svg })
+    let data = table(selection, &strips);
+    Some(Figure {
+        file: FigureFile::PathSeries,
+        title: TITLE,
+        caption: caption.to_owned(),
+        svg,
+        data,
+    })
 }
 
-pub(super) fn of_jobs(jobs: &[Job]) -> Option<Figure> {
+pub(super) fn of_jobs(selection: &Selection) -> Option<Figure> {
     const TITLE: &str = "Processes over time";
-    let latest = jobs.iter().enumerate().rev().filter_map(|(index, job)| {
+    let latest = selection.jobs.iter().enumerate().rev().filter_map(|(index, job)| {
         Some((job.timeline(index + 1)?, Pen::for_run(&job.0[0].digest.summary)))
     });
     let latest: Vec<_> = latest.take(MOST_STRIPS).collect();
@@ -57,14 +64,46 @@ pub(super) fn of_jobs(jobs: &[Job]) -> Option<Figure> {
         pen: *pen,
         timeline,
     });
-    let svg = draw(TITLE, "Processes", &strips.collect::<Vec<_>>())?;
+    let strips: Vec<_> = strips.collect();
+    let svg = draw(TITLE, "Processes", &strips)?;
     let caption = format!(
         "Each row is a process, by rank or else by process id: what its watched connections sent, \
          the RTT of their slowest path, and their marks and resends. Time runs from the start of \
          the job's first process, by the hosts' clocks. White is nothing. Beyond 64 processes, \
          neighbours share a row. The latest {MOST_STRIPS} jobs at most are shown."
     );
-    Some(Figure { file: FigureFile::Processes, title: TITLE, caption, svg })
+    Some(Figure {
+        file: FigureFile::Processes,
+        title: TITLE,
+        caption,
+        svg,
+        data: table(selection, &strips),
+    })
+}
+
+/// Each cell has the top of its heat level. Rows in which nothing happened are left out.
+fn table(selection: &Selection, strips: &[Strip]) -> Vec<u8> {
+    let Some(mut table) = Binned::new(selection, "strip quantity row", COLUMNS) else {
+        return Vec::new();
+    };
+    for Strip { title, timeline, .. } in strips {
+        let quantities = ["rate_bps", "rtt_us", "marks", "retransmits"];
+        for (quantity, map) in quantities.into_iter().zip(&timeline.maps) {
+            let top =
+                |level: usize| three_digits(map.most * level as f64 / (HEAT_LEVELS - 1) as f64);
+            let values: Vec<_> = (0..HEAT_LEVELS).map(top).collect();
+            let value = |&level: &u8| values.get(usize::from(level)).map_or("", String::as_str);
+            let busy =
+                (1..).zip(&map.rows).filter(|(_, row)| row.iter().any(|it| !value(it).is_empty()));
+            for (number, row) in busy {
+                let labels = [title, quantity, &u32::to_string(&number)];
+                table.row(&labels, timeline.column_us, row, |out, level| {
+                    out.extend(value(level).bytes())
+                });
+            }
+        }
+    }
+    table.finish()
 }
 
 fn draw(title: &str, members: &str, strips: &[Strip]) -> Option<String> {

@@ -26,7 +26,7 @@ use crate::config::{Problem, Source};
 const LARGEST_FILE: Bytes = Bytes(1_000_000_000);
 pub(super) const LARGEST_JSON: Bytes = Bytes(16_000_000);
 
-/// A result folder, the folder of one process, or a folder of those.
+/// A result folder or one of its runs, the folder of one process, or a folder of those.
 #[derive(Debug, Default)]
 pub struct StoredFolder {
     /// In the order of their names.
@@ -58,9 +58,16 @@ impl StoredFolder {
     /// Finds the runs, and reads none of them yet.
     pub fn open(root: &Path) -> Result<Self, Problem> {
         let (mut found, children) = (Self::default(), folders_in(root)?);
+        let above = root.join("../..");
         match format_of(root)? {
             Some(RESULTS_FORMAT) => found.add_results(root)?,
             Some(_) => found.add_run(root.to_owned()),
+            None if root.join(SUMMARY).exists() && format_of(&above)? == Some(RESULTS_FORMAT) => {
+                found.add_run(root.to_owned());
+                found.add_inputs(&above)?;
+                // One run is no shard of its sweep.
+                found.manifest = None;
+            }
             None => {
                 for child in children {
                     if format_of(&child)? == Some(STATS_FORMAT) {
@@ -106,6 +113,10 @@ impl StoredFolder {
                 Ok(())
             })?;
         }
+        self.add_inputs(root)
+    }
+
+    fn add_inputs(&mut self, root: &Path) -> Result<(), Problem> {
         let Contents { inputs, sweep } = json(&text(&root.join(MARKER), LARGEST_JSON)?)?;
         self.manifest = sweep;
         // A folder from elsewhere may list anything, so only the last part of a name counts.

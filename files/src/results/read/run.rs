@@ -55,6 +55,13 @@ impl StoredRun {
         &self.folder
     }
 
+    /// Reads `slowdowns.csv` alone.
+    pub fn read_slowdowns(&self) -> Result<Vec<SizeClass>, Problem> {
+        let mut record = Record::default();
+        slowdowns(&Sheet::open(&self.folder.join(SLOWDOWNS))?, &mut record)?;
+        Ok(record.slowdowns)
+    }
+
     /// Reads and checks all its files.
     pub fn read(&self) -> Result<Record, Problem> {
         let source = text(&self.folder.join(SUMMARY), LARGEST_JSON)?;

@@ -1,0 +1,106 @@
+//! The swept keys whose values are numbers, and the curves that cases make along each.
+
+use spraynet_files::results::{CASE, Summary};
+use spraynet_transport::units::{Bytes, Duration, Rate};
+
+use super::cases::{Drawn, Role, SOURCE, Selection, group, policy_label, settings};
+
+/// A key with at least two values, all numbers.
+pub(super) struct Knob<'a> {
+    pub(super) key: String,
+    pub(super) settings: Vec<Setting<'a>>,
+}
+
+/// A case that has a value of the key.
+pub(super) struct Setting<'a> {
+    pub(super) case: &'a Drawn<'a>,
+    /// As the config has it, such as `4MB`.
+    pub(super) text: String,
+    /// In bytes, microseconds or bits per second, if the text has a unit.
+    pub(super) value: f64,
+    /// As those of the case, but without this key.
+    pub(super) policy: String,
+    pub(super) scenario: String,
+}
+
+impl<'a> Knob<'a> {
+    pub(super) fn all(selection: &'a Selection) -> Vec<Self> {
+        let cases: Vec<_> =
+            selection.cases().map(|case| (case, keys(&case.digest.summary))).collect();
+        let names = cases.iter().flat_map(|(_, swept)| swept).map(|(key, _)| key);
+        let names = names.filter(|key| !["seed", SOURCE, CASE].contains(&key.as_str()));
+        group(names, |&key| key).iter().filter_map(|same| Self::of(same[0], &cases)).collect()
+    }
+
+    fn of(key: &str, cases: &[(&'a Drawn<'a>, Vec<(String, String)>)]) -> Option<Self> {
+        let mut all = Vec::new();
+        for (case, swept) in cases {
+            let text = swept.iter().find(|(own, _)| own == key).map_or("", |(_, text)| text);
+            if ["", "default"].contains(&text) {
+                continue;
+            }
+            let (run, value) = (&case.digest.summary, quantity(text)?);
+            let rest = Summary {
+                swept: swept.iter().filter(|(own, _)| own != key).cloned().collect(),
+                cases_compete: run.cases_compete,
+                backend: run.backend.clone(),
+                lb: run.lb.clone(),
+                cc: run.cc.clone(),
+                credit: run.credit.clone(),
+                ..Summary::default()
+            };
+            let (policy, scenario) = (policy_label(&rest), settings(&rest, Role::Scenario));
+            all.push(Setting { case, text: text.to_owned(), value, policy, scenario });
+        }
+        all.iter()
+            .any(|it| it.value != all[0].value)
+            .then(|| Self { key: key.to_owned(), settings: all })
+    }
+
+    /// Whether every case lies on one plot of this key, with three values or more.
+    pub(super) fn is_the_only_difference(&self, selection: &Selection) -> bool {
+        self.settings.len() == selection.cases().count()
+            && self.settings.iter().all(|it| it.scenario == self.settings[0].scenario)
+            && group(&self.settings, |it| it.value.to_bits()).len() > 2
+    }
+}
+
+/// The swept keys, where a policy such as `reps(buffer=4)` counts as its name and its parameters.
+fn keys(run: &Summary) -> Vec<(String, String)> {
+    let taken_apart = |key: &str, value: &str| {
+        let (name, parameters) = value.strip_suffix(')')?.split_once('(')?;
+        let parameter =
+            |it: &str| it.split_once('=').map(|(own, to)| (format!("{key}.{own}"), to.to_owned()));
+        let name = Some((key.to_owned(), name.to_owned()));
+        [name].into_iter().chain(parameters.split(' ').map(parameter)).collect::<Option<Vec<_>>>()
+    };
+    let each = |(key, value): &(String, String)| {
+        taken_apart(key, value).unwrap_or_else(|| vec![(key.clone(), value.clone())])
+    };
+    run.swept.iter().flat_map(each).collect()
+}
+
+/// A number, a size, a time or a rate, as configs have them.
+pub(super) fn quantity(text: &str) -> Option<f64> {
+    let bare = text.parse::<f64>().ok().filter(|number| number.is_finite());
+    bare.or_else(|| text.parse::<Bytes>().ok().map(|size| size.0 as f64))
+        .or_else(|| text.parse::<Duration>().ok().map(Duration::as_micros))
+        .or_else(|| text.parse::<Rate>().ok().map(|rate| rate.bps() as f64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::fixtures::sweep;
+
+    #[test]
+    fn numbers_with_units_and_parameters_of_policies_are_knobs() {
+        let runs = sweep(&["ecmp", "reps(buffer=4)", "reps(buffer=16)"], 2, 2);
+        let selection = Selection::of(&runs);
+        let [size, buffer] = &Knob::all(&selection)[..] else { panic!("expected two knobs") };
+        assert_eq!([&*size.key, &*buffer.key], ["workload.size", "transport.lb.buffer"]);
+        assert_eq!((size.settings.len(), size.settings[5].value), (6, 2e6));
+        let Setting { value, policy, scenario, .. } = &buffer.settings[1];
+        assert_eq!((*value, &**policy, &**scenario), (16.0, "reps", "size 1MB"));
+    }
+}
