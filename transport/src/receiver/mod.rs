@@ -13,6 +13,7 @@ pub(crate) use inbox::Rejection;
 use inbox::{Finished, Inbox};
 pub(crate) use intake::{Intake, PACKET_COST};
 pub(crate) use queue::Place;
+use queue::Places;
 use scoreboard::Scoreboard;
 use smallvec::SmallVec;
 
@@ -57,8 +58,7 @@ pub(crate) struct Receiver {
     counted_in: Option<u32>,
     probes: VecDeque<(u64, PathId)>,
     hooks: Option<Box<Hooks>>,
-    /// Those of its staged packets, if there is a receive queue.
-    places: Vec<Place>,
+    places: Option<Box<Places>>,
 }
 
 impl Receiver {
@@ -74,7 +74,7 @@ impl Receiver {
             counted_in: None,
             probes: VecDeque::new(),
             hooks: Hooks::new(setting, commons),
-            places: Vec::new(),
+            places: None,
         }
     }
 

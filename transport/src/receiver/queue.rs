@@ -13,6 +13,10 @@ use crate::packet::{Data, Marks};
 #[derive(Clone, Default)]
 pub(crate) struct Place(Arc<()>);
 
+/// Those of one connection's staged packets.
+#[derive(Default)]
+pub(super) struct Places(Vec<Place>);
+
 impl Receiver {
     /// The marks of a new packet that is not taken.
     pub(super) fn refusal(
@@ -33,12 +37,14 @@ impl Receiver {
         if Arc::strong_count(&queue.0) > room as usize {
             return Some(Marks::DISCARDED.with(Marks::NOT_READY));
         }
-        self.places.push(queue.clone());
+        self.places.get_or_insert_default().0.push(queue.clone());
         None
     }
 
     /// Frees the places of packets that are no longer staged.
     pub(super) fn leave_queue(&mut self) {
-        self.places.truncate(self.inbox.staged() as usize);
+        if let Some(places) = &mut self.places {
+            places.0.truncate(self.inbox.staged() as usize);
+        }
     }
 }

@@ -44,7 +44,7 @@ pub(super) struct LossDetector {
     rounds_since_widening: u8,
     paths_reorder: bool,
     doubts: VecDeque<Doubt>,
-    pub(super) duplicates: Duplicates,
+    pub(super) duplicates: Option<Box<Duplicates>>,
 }
 
 impl LossDetector {

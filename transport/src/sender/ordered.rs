@@ -31,7 +31,7 @@ impl Sender {
         let Some(gap) = report.gaps.first().filter(|_| !report.fates.is_empty()) else { return };
         let word = (ack.end / 64).saturating_sub(gap.words_back.into());
         let hole = word * 64 + u64::from(gap.missing.trailing_zeros());
-        let duplicates = &mut self.loss.duplicates;
+        let duplicates = &mut **self.loss.duplicates.get_or_insert_default();
         if hole > duplicates.hole {
             *duplicates = Duplicates { hole, count: 0 };
         }
