@@ -3,6 +3,7 @@
 mod algo;
 pub(crate) mod console;
 mod examples;
+mod explain;
 mod figures;
 mod inspect;
 mod interrupt;
@@ -54,6 +55,8 @@ enum Command {
     /// Choose the algorithm of a collective
     #[command(subcommand)]
     Algo(algo::Command),
+    /// Say what bounds a measured benchmark, what is odd about it, and what to measure next
+    Explain(explain::Options),
     /// Make a crate with a policy of your own, and its own command and NCCL plugin
     NewPolicy(new_policy::Options),
     /// One host of `run --backend emu`, which starts it
@@ -92,6 +95,7 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Example { name } => examples::print(&name),
         Command::Inspect { file, json } => inspect::inspect(&file, json, &registry),
         Command::Algo(command) => algo::algo(&command, &registry),
+        Command::Explain(options) => explain::explain(&options, &registry),
         Command::NewPolicy(options) => new_policy::new_policy(&options, &registry),
         Command::Perf(options) => perf::perf(&options, &registry),
         Command::Doctor(options) => doctor::doctor(&options, &registry),

@@ -32,11 +32,11 @@ use std::path::PathBuf;
 pub(crate) use cases::SOURCE;
 pub(crate) use digest::Digest;
 pub(crate) use export::Formats;
-pub(crate) use figures::crossovers;
+pub(crate) use figures::{Stroke, Timing, crossovers, timings};
 pub(crate) use html::gallery;
 use rayon::iter::{IntoParallelRefIterator, ParallelIterator};
 use spraynet_files::results::{FigureFile, FolderError, Record, ResultFolder};
-pub(crate) use text::{counted, fit, three_digits};
+pub(crate) use text::{counted, fit, three_digits, time};
 
 use cases::Selection;
 use comparison::Comparison;

@@ -36,7 +36,7 @@ impl Unit {
     }
 }
 
-pub(super) fn time(micros: f64) -> String {
+pub(crate) fn time(micros: f64) -> String {
     Unit::for_micros(micros).show(micros)
 }
 

@@ -8,6 +8,7 @@ mod collectives;
 mod commands;
 mod configs;
 mod endings;
+mod explain;
 mod faults;
 mod figures;
 mod folders;

@@ -110,6 +110,8 @@ pub struct Row {
     pub spread_us: Option<(f64, f64)>,
     /// In ucx_perftest, the percentile that it printed: by default the median.
     pub percentile_us: Option<f64>,
+    /// nccl-tests counted wrong elements.
+    pub has_wrong_values: bool,
 }
 
 impl Run {

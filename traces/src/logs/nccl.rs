@@ -43,9 +43,11 @@ fn is_row(words: &[&str]) -> bool {
     is_element && size.parse::<u64>().is_ok() && count.parse::<u64>().is_ok()
 }
 
-/// Short whole numbers are roots and error counts: a time fills its column.
+/// Short whole numbers are roots and error counts: a time fills its column. Tiny ones are the
+/// rounding errors of old versions.
 fn time(word: &str) -> Option<f64> {
-    number(word).filter(|&time| time > 0.0 && (word.contains(['.', 'e']) || word.len() >= 5))
+    let is_full = word.contains(['.', 'e']) || word.len() >= 5;
+    number(word).filter(|&time| time > 0.0 && is_full && !word.contains("e-"))
 }
 
 #[derive(Clone, Copy, Default)]
@@ -165,7 +167,9 @@ impl Test<'_> {
         let in_place = self.layout.measurement(bytes, later);
         let errors = [rest.first(), in_place.and_then(|(at, _)| later.get(at + 3))];
         // Old versions print the largest rounding error here, a small fraction.
-        if errors.iter().flatten().any(|word| word.parse().is_ok_and(|wrong: u64| wrong > 0)) {
+        let is_wrong = |word: &&&str| word.parse().is_ok_and(|wrong: f64| wrong >= 1.0);
+        let has_wrong_values = errors.iter().flatten().any(is_wrong);
+        if has_wrong_values {
             notes.warn(line, format!("the results of {bytes} bytes had wrong elements"));
         }
         let reduction = labels.first().copied().filter(|word| REDUCTIONS.contains(word));
@@ -186,7 +190,9 @@ impl Test<'_> {
             self.series.push((kind, Vec::new()));
         }
         let in_place_us = in_place.map(|(_, [time, ..])| time);
-        let row = Row { line, bytes, time_us, in_place_us, busbw: Some(busbw), ..Row::default() };
+        let busbw = Some(busbw);
+        let row =
+            Row { line, bytes, time_us, in_place_us, busbw, has_wrong_values, ..Row::default() };
         self.series.last_mut().expect("one was just made").1.push(row);
     }
 

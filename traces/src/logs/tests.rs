@@ -102,6 +102,17 @@ fn every_layout_of_nccl_tests_is_read() {
 }
 
 #[test]
+fn an_old_rounding_error_is_neither_a_time_nor_a_wrong_value() {
+    let header = "# size count type redop time algbw busbw error time algbw busbw error";
+    let row = "8192 2048 float sum 162.8 0.05 0.09 5e-07 159.3 0.05 0.10";
+    for (error, is_wrong) in [("5e-07", false), ("3e+01", true)] {
+        let log = parse_log(&format!("{header}\n{row} {error}\n")).unwrap();
+        assert_eq!(times(&log), [(8192, 162.8, Some(159.3))]);
+        assert_eq!(log.runs[0].rows[0].has_wrong_values, is_wrong);
+    }
+}
+
+#[test]
 fn several_tests_in_one_file_keep_their_names() {
     let titled = |name| format!("# Collective test starting: {name}_perf\n{NCCL}");
     let log = parse_log(&(titled("all_gather") + &titled("sendrecv") + NCCL)).unwrap();

@@ -19,11 +19,13 @@ mod rates;
 mod sensitivity;
 mod slowdowns;
 mod timelines;
+mod timings;
 mod uplinks;
 mod utilization;
 
 pub(crate) use crossovers::crossovers;
 use spraynet_files::results::{FigureFile, Summary};
+pub(crate) use timings::{Stroke, Timing, timings};
 
 use super::cases::Selection;
 use super::collectives::is_one_of_sizes;
