@@ -31,6 +31,7 @@
 mod address;
 mod api;
 mod clock;
+mod delay;
 mod driver;
 mod error;
 mod faults;
@@ -58,6 +59,7 @@ pub use settings::Io;
 #[doc(hidden)]
 pub use {
     api::Borrowed,
+    delay::Delay,
     faults::Faults,
     interface::Interface,
     settings::{Ports, Settings},

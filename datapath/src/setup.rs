@@ -7,6 +7,7 @@ use std::time::Duration as StdDuration;
 use spraynet_transport::units::{Bytes, Duration, Rate};
 use spraynet_transport::{Endpoint, Hosts, Network, Profile, Registry, wire};
 
+use crate::delay::{Delay, Delayed};
 use crate::driver::Driver;
 use crate::faults::{Faults, Faulty};
 use crate::io::{Binding, Capabilities, PacketIo};
@@ -43,6 +44,7 @@ pub(crate) struct Plan<'a> {
     pub(crate) address: Option<SocketAddr>,
     pub(crate) network: Option<Network>,
     pub(crate) faults: Option<Faults>,
+    pub(crate) delay: Option<Delay>,
     pub(crate) seed: Option<u64>,
     pub(crate) first_source_port: Option<u16>,
     pub(crate) spin: Option<StdDuration>,
@@ -60,6 +62,7 @@ impl<'a> Plan<'a> {
             address: None,
             network: None,
             faults: None,
+            delay: None,
             seed: None,
             first_source_port: None,
             spin: None,
@@ -142,6 +145,8 @@ impl<'a> Plan<'a> {
                 Some(faults) => Box::new(Faulty::new(io, faults.clone())?),
                 None => io,
             };
+            let io =
+                self.delay.iter().fold(io, |io, delay| Box::new(Delayed::new(io, delay.clone())));
             let capabilities = io.capabilities();
             let header = (draft.data_overhead() - network.overhead) as usize;
             let profile = Arc::new(self.profile(interface, network, &capabilities, header)?);

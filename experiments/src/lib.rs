@@ -21,5 +21,6 @@ mod new_policy;
 mod perf;
 mod report;
 mod sweep;
+mod trace;
 
 pub use cli::main;

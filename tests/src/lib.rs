@@ -11,6 +11,7 @@ mod browser;
 pub mod chakra;
 pub mod clusters;
 mod network;
+pub mod perfetto;
 mod results;
 mod sandbox;
 

@@ -7,7 +7,7 @@ use spraynet_transport::{Choice, Network, Registry};
 
 use crate::recording::Owner;
 use crate::setup::Plan;
-use crate::{Engine, Error, Faults, Io, Settings};
+use crate::{Delay, Engine, Error, Faults, Io, Settings};
 
 /// Sets up an [`Engine`]. Everything has a default.
 #[derive(Clone)]
@@ -97,6 +97,13 @@ impl<'a> Builder<'a> {
     #[doc(hidden)]
     pub fn owner(mut self, owner: Owner) -> Self {
         self.0.owner = owner;
+        self
+    }
+
+    /// Holds back the packets that arrive. TCP is spared.
+    #[doc(hidden)]
+    pub fn delay(mut self, delay: Delay) -> Self {
+        self.0.delay = Some(delay);
         self
     }
 

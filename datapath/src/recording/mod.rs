@@ -27,7 +27,7 @@ const LEAST_LIMIT: Bytes = Bytes(10_000);
 
 /// `[datapath.record]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a table such as { dir = \"recordings\" }")]
+#[serde(deny_unknown_fields)]
 pub struct Settings {
     /// Where each engine makes its file.
     pub dir: PathBuf,

@@ -50,6 +50,10 @@ impl Cluster {
                 .cure("remove it, or use --backend emu");
             return Err(tree.blame(if is_lossy { "fabric.path_loss" } else { "fault" }, problem));
         }
+        if experiment.config.fabric.emulate_delay {
+            let problem = Problem::new("real links have their own delay").cure("remove this key");
+            return Err(tree.blame("fabric.emulate_delay", problem));
+        }
         if let Some((key, what)) = super::switch_feature(scenario) {
             let problem = Problem::new(format!("spraynet cannot give real switches {what}"))
                 .cure("remove this key: the run uses the switches as they are set up");

@@ -57,6 +57,12 @@ impl Backend {
             Self::Cluster(cluster) => cluster.check(&experiment)?,
         };
         experiment.warnings.extend(warning);
+        if experiment.config.datapath.record.is_some() && matches!(self, Self::Sim) {
+            let problem =
+                Problem::new("the simulator records nothing: its runs repeat by their seed")
+                    .cure("use --backend emu or cluster, or look inside with output.trace = true");
+            experiment.warnings.push(experiment.tree.blame("datapath.record", problem));
+        }
         if experiment.scenario.server.is_some() && !matches!(self, Self::Sim) {
             let cause = "only the simulator has the links inside a host: here each rank is a \
                          process, and all its messages are packets";

@@ -13,6 +13,7 @@ use super::cost::Stopwatch;
 use super::{Whole, links, repetitions};
 use crate::config::Workload;
 use crate::experiment::Experiment;
+use crate::trace;
 
 /// `flows.csv` has all the stuck flows.
 const MOST_PROBLEMS: usize = 100;
@@ -105,8 +106,10 @@ impl Recorder {
             config: config.to_json(),
             links: links::rows(scenario.fabric.topology(), &outcome.links),
             connections: (0..).zip(&outcome.watched).map(connection).collect(),
+            trace: trace::perfetto(&outcome.traces),
             ..Record::default()
         };
+        record.summary.warnings.extend(trace::warnings(&outcome.traces, "output.trace.events"));
         if let Some(late) = scenario.faults.iter().find(|fault| fault.at > outcome.ended_at)
             && outcome.ending == Ending::Done
         {

@@ -40,7 +40,8 @@ pub(super) const EXAMPLES: &[Example] = examples![
     "puzzle-ring",
     "puzzle-nvlink",
     "puzzle-alltoall",
-    "real-packets"
+    "real-packets",
+    "beside"
 ];
 
 impl Example {

@@ -9,6 +9,7 @@ mod inspect;
 mod interrupt;
 mod list;
 mod progress;
+mod replay;
 mod report;
 mod run;
 
@@ -64,6 +65,10 @@ enum Command {
     EmulatedHost { rank: u32 },
     /// Measure latency and throughput between two hosts
     Perf(Box<perf::Options>),
+    /// Turn results of perf into the [cpu] table of a config
+    Calibrate(perf::calibrate::Options),
+    /// Run a recording of a real engine through this core, and compare the decisions
+    Replay(replay::Options),
     /// Check this host, or under a launcher all hosts, for UDP, AF_XDP and NCCL use
     Doctor(Box<doctor::Options>),
 }
@@ -98,6 +103,8 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::Explain(options) => explain::explain(&options, &registry),
         Command::NewPolicy(options) => new_policy::new_policy(&options, &registry),
         Command::Perf(options) => perf::perf(&options, &registry),
+        Command::Calibrate(options) => perf::calibrate::calibrate(&options),
+        Command::Replay(options) => replay::replay(&options, &registry),
         Command::Doctor(options) => doctor::doctor(&options, &registry),
     };
     let (problem, status) = match done {

@@ -36,6 +36,8 @@ pub(crate) struct Fabric {
     pub(crate) conga_period: Option<Duration>,
     pub(crate) flow_cap: Option<Rate>,
     pub(crate) path_loss: Share,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) emulate_delay: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]

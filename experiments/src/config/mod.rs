@@ -7,6 +7,7 @@ mod endpoint;
 mod fabric;
 mod forms;
 mod hosts;
+mod inside;
 mod jobs;
 mod sizes;
 mod training;
@@ -20,6 +21,7 @@ pub(crate) use endpoint::{Endpoint, EndpointOptions, Tables};
 pub(crate) use fabric::*;
 pub(crate) use forms::{FABRIC, FormChange, Forms, WORKLOAD};
 pub(crate) use hosts::HostList;
+pub(crate) use inside::{Cost, Cpu, Ranks, Trace};
 pub(crate) use jobs::job_views;
 pub(crate) use sizes::Sizes;
 pub(crate) use training::{Model, Parallel, Parameters};
@@ -33,6 +35,8 @@ pub(crate) struct Config {
     pub(crate) fabric: Fabric,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) host: Option<spraynet_sim::server::Spec>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cpu: Option<Cpu>,
     /// At least one.
     pub(crate) workload: Vec<Workload>,
     pub(crate) transport: Settings,
@@ -52,6 +56,7 @@ impl Default for Config {
             seed: 1,
             fabric: Fabric::default(),
             host: None,
+            cpu: None,
             workload: vec![Workload::default()],
             transport: Settings::default(),
             datapath: spraynet_datapath::Settings::default(),
@@ -67,6 +72,8 @@ impl Config {
     /// Also gives `tree` the shape of these types, so that their keys can be blamed in it.
     pub(crate) fn read(tree: &mut Node) -> Result<Self, Problem> {
         jobs::list(tree)?;
+        Trace::spell_out(tree);
+        spraynet_files::config::endpoint::anchor_recordings(tree);
         if let Some(faults) = tree.child_mut("fault") {
             faults.value = Value::List(faults.items().to_vec());
         }
@@ -133,11 +140,12 @@ pub(crate) struct Output {
     pub(crate) flows: usize,
     pub(crate) connections: usize,
     pub(crate) uplinks: usize,
+    pub(crate) trace: Option<Trace>,
 }
 
 impl Default for Output {
     fn default() -> Self {
-        Self { flows: 200_000, connections: 4, uplinks: 4096 }
+        Self { flows: 200_000, connections: 4, uplinks: 4096, trace: None }
     }
 }
 

@@ -44,7 +44,9 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn doctor(options: &Options, registry: &Registry) -> Result<(), Failure> {
-    let endpoint = options.endpoint.read()?;
+    let mut endpoint = options.endpoint.read()?;
+    // It is meant for the job, not for these trials.
+    endpoint.tables.datapath.record = None;
     endpoint.check_policies(registry)?;
     if endpoint.tables.datapath.io == Io::Tcp {
         let problem = Problem::new("the kernel's TCP needs no checks");

@@ -2,6 +2,7 @@
 //! everything checked.
 
 mod collective;
+mod cpu;
 mod fabric;
 mod fabric_host;
 mod faults;
@@ -16,6 +17,7 @@ mod layout;
 mod placement;
 mod rank_files;
 mod topology;
+mod traced;
 mod traffic;
 mod training;
 mod transport;
@@ -157,12 +159,14 @@ impl Draft<'_> {
             faults.extend(faults::failures(file, &topology)?);
         }
         let fabric = self.fabric(topology)?;
+        let fabric = self.with_cpu(fabric)?;
         self.nic_rate = Some(fabric.network().rate);
-        let jobs = self.each_job(|draft| {
+        let mut jobs = self.each_job(|draft| {
             let index = draft.job_index;
             draft.build_job(files[index].as_ref(), &asked_transports[index], &fabric)
         })?;
         self.tell_jobs_apart()?;
+        self.choose_traced(&mut jobs)?;
         self.warn_of_unlisted_hosts(fabric.topology().servers());
         let scenario = Scenario {
             fabric,

@@ -1,6 +1,7 @@
 //! One end of a test: its engines and connections, and what it measures in a round.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -8,14 +9,16 @@ use std::time::{Duration, Instant};
 use hdrhistogram::Histogram;
 use nix::time::ClockId;
 use serde::{Deserialize, Serialize};
+use spraynet_datapath::recording::Owner;
 use spraynet_datapath::{Connection, Engine, Error, Interface, Io, Statistics};
+use spraynet_files::config::{Problem, Severity};
 use spraynet_transport::{Registry, Rng};
 
 use super::broken;
 use super::control::{Control, PATIENCE};
 use super::lane::{Lane, Role};
 use super::plan::{Plan, Round, Test};
-use crate::cli::Failure;
+use crate::cli::{Failure, console};
 use crate::config::{Endpoint, Tables};
 
 /// How often a waiting end looks whether the other is still there.
@@ -33,6 +36,10 @@ pub(super) struct Setup {
     pub(super) address: IpAddr,
     pub(super) engines: usize,
     pub(super) transport: Option<spraynet_transport::Settings>,
+    /// What costs about as much to send as one packet.
+    pub(super) batch_bytes: Option<u32>,
+    /// What can wait to be read.
+    pub(super) buffer_bytes: Option<u64>,
 }
 
 /// What one end did in a round.
@@ -41,6 +48,8 @@ pub(super) struct Tally {
     /// From its start until its last message finished.
     pub(super) seconds: f64,
     pub(super) cpu_seconds: f64,
+    /// Of the engines' time, without spinning and sleeping. TCP does not tell.
+    pub(super) busy_share: Option<f64>,
     pub(super) sent_messages: u64,
     pub(super) received_messages: u64,
     /// With all headers, ACKs and resends. TCP counts neither this nor the resends.
@@ -83,7 +92,9 @@ impl End {
                 let like = all().min_by_key(|it| (*it != local, it.is_ipv4() != local.is_ipv4()));
                 like.unwrap_or(local)
             });
-            let builder = Engine::builder(registry).transport(&tables.transport);
+            let warn = |warning| console::complain(&Problem::new(warning), Severity::Warning);
+            let owner = Owner { rank: None, warn: Arc::new(warn) };
+            let builder = Engine::builder(registry).transport(&tables.transport).owner(owner);
             builder.datapath(&tables.datapath).address((address, 0).into()).open_all()
         };
         let engines = open().map_err(|error| match error {
@@ -106,6 +117,8 @@ impl End {
             address: description.local.ip(),
             engines: self.engines.len(),
             transport: description.transport.clone(),
+            batch_bytes: description.hosts.map(|hosts| hosts.send_bytes),
+            buffer_bytes: description.hosts.and_then(|hosts| hosts.receive_bytes),
         }
     }
 
@@ -138,6 +151,7 @@ impl End {
             drop(self.connections[0].send([]));
         }
 
+        let idle_before = self.statistics().idle_nanos;
         let (began, cpu_before) = (Instant::now(), cpu_time());
         let work = |engine, (lanes, nanos): &mut (Vec<Lane>, Histogram<u64>)| {
             let done = watch.drive(engine, lanes, began, nanos);
@@ -160,6 +174,8 @@ impl End {
         }
 
         let (after, lanes) = (self.statistics(), || crews.iter().flat_map(|(lanes, _)| lanes));
+        let engine_nanos = began.elapsed().as_nanos() as f64 * self.engines.len() as f64;
+        let idle_share = after.idle_nanos.saturating_sub(idle_before) as f64 / engine_nanos;
         let ended = lanes().map(|lane| lane.finished_at).max().unwrap_or(began);
         let nanos = crews.iter().fold(histogram(), |sum, (_, nanos)| sum + nanos);
         let latencies =
@@ -172,6 +188,7 @@ impl End {
         Ok(Tally {
             seconds: (ended - began).as_secs_f64(),
             cpu_seconds,
+            busy_share: (self.setup().io != Io::Tcp).then_some(1.0 - idle_share.min(1.0)),
             sent_messages: lanes().map(|lane| lane.sent).sum(),
             received_messages: lanes().map(|lane| lane.received).sum(),
             link_bytes: after.sent_bytes - before.sent_bytes,

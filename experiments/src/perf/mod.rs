@@ -3,6 +3,7 @@
 //! The client tells the server what to run over a TCP connection ([`control`]). Both then open
 //! engines and connections ([`end`]) and run one round per message size ([`lane`]).
 
+pub(crate) mod calibrate;
 mod client;
 mod control;
 mod end;

@@ -53,6 +53,7 @@ pub(super) struct Row {
 struct Cost {
     cpu_ns_per_byte: Option<f64>,
     cpu_cores: f64,
+    busy_share: Option<f64>,
     fast_path_share: Option<f64>,
 }
 
@@ -113,6 +114,7 @@ impl Row {
         let cost = |tally: &Tally| Cost {
             cpu_ns_per_byte: (bytes > 0.0).then(|| tally.cpu_seconds * 1e9 / bytes),
             cpu_cores: tally.cpu_seconds / seconds,
+            busy_share: tally.busy_share,
             fast_path_share: tally.fast_path_share,
         };
         Self {

@@ -89,6 +89,7 @@ impl Datapath {
     fn add(&mut self, other: &Self) {
         self.verified_bytes += other.verified_bytes;
         self.host_drops += other.host_drops;
+        self.recordings.splice(..0, other.recordings.iter().cloned());
         let shares = self.fast_path_share.into_iter().chain(other.fast_path_share);
         self.fast_path_share = shares.reduce(f64::min);
     }

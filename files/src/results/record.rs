@@ -28,6 +28,8 @@ pub struct Record {
     pub connections: Vec<Connection>,
     /// Some of `links` over time.
     pub series: Series,
+    /// `trace.pftrace`, or nothing if no connection was traced.
+    pub trace: Vec<u8>,
 }
 
 /// One message from a rank to another.

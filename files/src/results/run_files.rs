@@ -20,6 +20,7 @@ pub(super) const PATHS: &str = "paths.csv";
 pub(super) const PATH_SERIES: &str = "path_series.csv";
 pub(super) const PUBLISHED: &str = "published.csv";
 pub(super) const REPETITIONS: &str = "repetitions.csv";
+pub(super) const TRACE: &str = "trace.pftrace";
 
 type Table = (&'static str, fn(&Record) -> Vec<u8>);
 
@@ -52,13 +53,16 @@ pub(super) fn names() -> Vec<&'static str> {
     TABLES
         .iter()
         .map(|&(name, _)| name)
-        .chain([REPETITIONS, CONFIG, SUMMARY, super::folder::REPORT])
+        .chain([REPETITIONS, TRACE, CONFIG, SUMMARY, super::folder::REPORT])
         .collect()
 }
 
 /// `summary.json` comes last, so a run that has one has all its tables.
 pub(super) fn write_all(folder: &Path, record: &Record) -> Result<(), FolderError> {
     write(folder, CONFIG, &pretty(&record.config))?;
+    if !record.trace.is_empty() {
+        write(folder, TRACE, &record.trace)?;
+    }
     let mut contents = Contents {
         link_bin_us: record.series.bin.as_micros(),
         recorded_links: record.series.links.len(),

@@ -258,6 +258,9 @@ pub struct Datapath {
     pub verified_bytes: u64,
     /// The part of `drops` that happened inside the hosts.
     pub host_drops: u64,
+    /// The files that its engines recorded to, each on its own host.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub recordings: Vec<String>,
 }
 
 /// One process of a real job.

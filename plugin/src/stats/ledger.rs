@@ -163,7 +163,7 @@ impl Ledger {
                 modes: modes.into_iter().collect(),
                 fast_path_share: (io == Some(Io::Xdp)).then(|| all.fast_path_share()),
                 host_drops: all.dropped + all.unsent,
-                verified_bytes: 0,
+                ..Datapath::default()
             }),
             process: Some(process),
             ..Summary::default()

@@ -6,6 +6,7 @@ mod emulation;
 mod endings;
 mod faults;
 mod imports;
+mod inside;
 mod jobs;
 #[cfg(feature = "xdp")]
 mod xdp;

@@ -21,8 +21,10 @@ fn every_listed_example_runs_without_a_warning() {
     let lines = listing.lines().skip_while(|line| !line.starts_with("Examples")).skip(1);
     let names: Vec<_> = lines.filter_map(|line| line.split_whitespace().next()).collect();
     assert!(names.len() >= 5, "{names:?}");
-    // The training steps have a test of their own, at a smaller scale, and so have the puzzles.
-    let has_own_test = |name: &&str| name.starts_with("training-") || name.starts_with("puzzle-");
+    // The training steps have a test of their own, at a smaller scale, and so have these others.
+    let has_own_test = |name: &&str| {
+        *name == "beside" || name.starts_with("training-") || name.starts_with("puzzle-")
+    };
     // And these run in the test of `spraynet figures`.
     let drawn = "permutation link-failure poisson bus-bandwidth workloads random-loss failed-links \
                  sensitivity convergence";

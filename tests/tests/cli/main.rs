@@ -7,6 +7,7 @@ mod browser;
 mod collectives;
 mod commands;
 mod configs;
+mod cpu;
 mod endings;
 mod explain;
 mod faults;
@@ -23,6 +24,7 @@ mod report;
 mod ring;
 mod samples;
 mod threads;
+mod tracing;
 mod traffic;
 
 /// A run that takes milliseconds.

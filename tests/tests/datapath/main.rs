@@ -6,5 +6,6 @@ mod messages;
 mod networks;
 mod policies;
 mod processes;
+mod recording;
 mod strangers;
 mod support;

@@ -219,3 +219,22 @@ fn af_xdp_states_its_mode_and_its_fast_path() {
         assert_eq!(share.map(|share| share > 0.95), (mode != "udp").then_some(true), "{report}");
     }
 }
+
+#[test]
+fn a_result_calibrates_the_simulator_and_a_recording_replays() {
+    let (server, sandbox) = (Server::on_loopback(""), Sandbox::new());
+    let record = format!("--set datapath.record.dir={}", sandbox.path("recordings").display());
+    let measured =
+        server.client(&format!("--size 4KiB,1MiB --count 20 --warmup 0 --json {record}"));
+    sandbox.write("stream.json", &measured.exits(0).stdout);
+    let table = sandbox.spraynet(&["calibrate", "stream.json"]).exits(0).stdout.clone();
+    let [ideal, costly] =
+        ["", &table].map(|config| sandbox.simulate(config, &["workload.size=200kB"]));
+    assert!(costly.only_run().number("makespan_us") > ideal.only_run().number("makespan_us"));
+
+    // A client cannot make the server write a file.
+    let files = Vec::from_iter(std::fs::read_dir(sandbox.path("recordings")).unwrap().flatten());
+    let [file] = &files[..] else { panic!("{files:?}") };
+    let replayed = sandbox.spraynet(&["replay", file.path().to_str().unwrap()]);
+    assert_prints(replayed.exits(0), &["sent 21,053,440 bytes", "The same"]);
+}

@@ -53,6 +53,10 @@ pub(in crate::backend) fn check(experiment: &Experiment) -> Result<Option<Proble
         let cause = "an emulated host has one queue, so AF_XDP has one engine, on queue 0";
         return refuse(key, cause, "remove this key, or use io = \"udp\"");
     }
+    if config.fabric.emulate_delay && datapath.io == Io::Tcp {
+        let cause = "the receiving engine adds the links' delay, and the kernel's TCP passes by it";
+        return refuse("fabric.emulate_delay", cause, "remove this key, or use io = \"udp\"");
+    }
     if let Some((key, what)) = switch_feature(scenario) {
         let cause = format!("the emulated switches are Linux routers, which have no {what}");
         return refuse(key, &cause, "remove this key, or use the simulator");
@@ -105,7 +109,7 @@ pub(in crate::backend) fn check(experiment: &Experiment) -> Result<Option<Proble
     }
 
     let (latency, round_trip) = (topology.longest_path(0, 0), scenario.fabric.network().base_rtt);
-    let cause = if latency > KERNEL_ROUND_TRIP {
+    let cause = if latency > KERNEL_ROUND_TRIP && !config.fabric.emulate_delay {
         format!("emulated links add no latency, so round trips lack up to {latency} of it")
     } else if round_trip < KERNEL_ROUND_TRIP {
         format!(
@@ -116,7 +120,7 @@ pub(in crate::backend) fn check(experiment: &Experiment) -> Result<Option<Proble
     } else {
         return Ok(None);
     };
-    let cure = "for times that match the simulator's, use links like 100Mbps with 1us";
+    let cure = "for times that match the simulator's, use links like 100Mbps with 1us, or slow ones with emulate_delay = true";
     Ok(Some(tree.blame("fabric.latency", Problem::new(cause).cure(cure))))
 }
 
@@ -126,7 +130,7 @@ pub(super) fn hindsight(record: &Record, is_seeded: bool) -> Vec<String> {
     let warnings = [
         is_too_quick.then_some(
             "flows this short beat their ideal time: an idle emulated link passes a burst with no \
-             latency; use longer flows",
+             latency; use longer flows, or set fabric.emulate_delay = true",
         ),
         (!is_seeded).then_some(
             "before Linux 6.11 all switches hash alike and `seed` does not change how, so a fabric \

@@ -1,5 +1,6 @@
 //! The emulated fabric as a back end: the kernel's routing and queues between host processes.
 
+mod delay;
 mod fabric;
 mod faults;
 mod hosts;
@@ -14,6 +15,7 @@ mod watch;
 use std::sync::mpsc::channel;
 use std::{io, panic, thread};
 
+pub(super) use delay::delay_to;
 use hosts::Hosts;
 pub(crate) use hosts::be_emulated_host;
 pub(super) use limits::{check, default_mtu};

@@ -98,12 +98,6 @@ impl<'a> Plan<'a> {
         self.topology.nodes() as usize + self.adapters.len()
     }
 
-    /// Each leaf has a /16.
-    pub(super) fn address(&self, host: NodeId) -> Ipv4Addr {
-        let (leaf, _) = self.topology.attachment(host);
-        Ipv4Addr::from_bits(10 << 24 | leaf << 16 | (host + 1))
-    }
-
     fn pairs(&self) -> impl Iterator<Item = [&Interface; 2]> {
         let links = self.ways.chunks(2).map(|ways| [&ways[1].start, &ways[0].start]);
         links.chain(self.adapters.iter().map(|[host, adapter]| [host, adapter]))
@@ -137,16 +131,25 @@ impl<'a> Plan<'a> {
         }
         let (node, outwards) = (place as NodeId, hop(HOST_INTERFACE));
         if node < self.topology.hosts() {
-            _ = writeln!(lines, "address add {}/32 dev {HOST_INTERFACE}", self.address(node));
+            _ = writeln!(
+                lines,
+                "address add {}/32 dev {HOST_INTERFACE}",
+                address(self.topology, node)
+            );
             _ = writeln!(lines, "route add default {outwards}");
         } else if let Some(host) = node.checked_sub(self.topology.nodes()) {
-            _ = writeln!(lines, "route add {} {}", self.address(host), hop("host"));
+            _ = writeln!(lines, "route add {} {}", address(self.topology, host), hop("host"));
             _ = writeln!(lines, "route add default {outwards}");
         } else {
             for port in self.topology.ports(node).iter().filter(|p| p.peer < self.topology.hosts())
             {
                 let name = &self.ways[link_index(port)].start.name;
-                _ = writeln!(lines, "route add {} {}", self.address(port.peer), hop(name));
+                _ = writeln!(
+                    lines,
+                    "route add {} {}",
+                    address(self.topology, port.peer),
+                    hop(name)
+                );
             }
             lines += &self.routes(node, routes);
         }
@@ -204,6 +207,12 @@ impl<'a> Plan<'a> {
         let name = &self.end(way).name;
         format!("filter replace dev {name} ingress pref 1 handle 1 bpf da bytecode \"{program}\"\n")
     }
+}
+
+/// Each leaf has a /16.
+pub(super) fn address(topology: &Topology, host: NodeId) -> Ipv4Addr {
+    let (leaf, _) = topology.attachment(host);
+    Ipv4Addr::from_bits(10 << 24 | leaf << 16 | (host + 1))
 }
 
 fn hop(interface: &str) -> String {

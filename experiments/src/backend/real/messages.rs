@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use spraynet_datapath::{Address, Statistics};
 use spraynet_sim::{Flow, JobId, Watched};
 use spraynet_traces::Rank;
-use spraynet_transport::Settings;
 use spraynet_transport::units::Duration;
+use spraynet_transport::{Settings, Trace};
 
 /// To a worker, in this order for each run.
 #[derive(Deserialize, Serialize)]
@@ -127,11 +127,22 @@ pub(super) struct Conclusion {
     /// What waits for what.
     pub(super) waits: Vec<String>,
     pub(super) watched: Vec<Watched>,
+    pub(super) inside: Inside,
     pub(super) call_times: Option<spraynet_sim::RankTimes>,
     /// At the start, and now.
     pub(super) statistics: [Statistics; 2],
     /// Connections that were opened while the clock ran.
     pub(super) late_connections: u64,
+}
+
+/// What a rank has traced and recorded.
+#[derive(Default, Deserialize, Serialize)]
+pub(super) struct Inside {
+    pub(super) traces: Vec<Trace>,
+    /// Files on its own host.
+    pub(super) recordings: Vec<String>,
+    /// Of recordings that ended early.
+    pub(super) warnings: Vec<String>,
 }
 
 /// What a worker took of its machine since the start.

@@ -30,6 +30,17 @@ pub(super) fn check(Experiment { config, scenario, tree, .. }: &Experiment) -> R
             .cure("use queue = \"droptail\" or \"ecn\"");
         return Err(tree.blame("fabric.queue", problem));
     }
+    if config.datapath.io == Io::Tcp && config.output.trace.is_some() {
+        let problem = Problem::new("the kernel's TCP cannot be traced")
+            .cure("remove this, or use io = \"udp\"");
+        return Err(tree.blame("output.trace", problem));
+    }
+    let ranks = scenario.jobs.iter().map(|job| job.schedule.ranks()).max().unwrap_or_default();
+    let recorded = config.datapath.record.iter().flat_map(|record| record.ranks.iter().flatten());
+    if let Some(rank) = recorded.max().filter(|&&rank| rank >= ranks) {
+        let problem = Problem::new(format!("there is no rank {rank}: the last is {}", ranks - 1));
+        return Err(tree.blame("datapath.record.ranks", problem));
+    }
     if config.datapath.io == Io::Xdp && !cfg!(feature = "xdp") {
         let problem = Problem::new("this build has no AF_XDP")
             .cure("install clang and libelf and build with `--features xdp`, or use io = \"udp\"");

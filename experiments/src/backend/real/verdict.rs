@@ -6,7 +6,7 @@ use spraynet_sim::{Ending, JobTotals, LinkTotals, Outcome, Series};
 use spraynet_transport::units::Duration;
 
 use super::Performance;
-use super::messages::Load;
+use super::messages::{Inside, Load};
 use super::worker::OPENED_AHEAD;
 use crate::experiment::Experiment;
 
@@ -34,7 +34,11 @@ pub(in crate::backend) fn record(
     let hosts = experiment.scenario.fabric.topology().hosts() as usize;
     let mut host_links = vec![LinkTotals::default(); 2 * hosts];
     let call_times = conclusions.iter().flat_map(|one| one.call_times.clone()).collect();
+    let mut inside = Inside::default();
     for mut one in conclusions {
+        inside.traces.append(&mut one.inside.traces);
+        inside.recordings.append(&mut one.inside.recordings);
+        inside.warnings.append(&mut one.inside.warnings);
         let (job, statistics) = (one.progress.job, since_start(one.statistics));
         let totals = &mut jobs[usize::from(job)];
         totals.counters += statistics.transport;
@@ -73,7 +77,7 @@ pub(in crate::backend) fn record(
         inside: Vec::new(),
         series,
         watched,
-        traces: Vec::new(),
+        traces: inside.traces,
         call_times,
     };
     let io = experiment.config.datapath.io;
@@ -104,7 +108,7 @@ pub(in crate::backend) fn record(
         }),
     ];
     let summary = &mut record.summary;
-    summary.warnings.extend(warnings.into_iter().flatten());
+    summary.warnings.extend(warnings.into_iter().flatten().chain(inside.warnings));
     if io == Io::Tcp {
         let names = || (io.to_string(), io.to_string(), String::new());
         (summary.lb, summary.cc, summary.credit) = names();
@@ -115,6 +119,7 @@ pub(in crate::backend) fn record(
         fast_path_share: (io == Io::Xdp).then(|| all.fast_path_share()),
         verified_bytes,
         host_drops,
+        recordings: inside.recordings,
     });
     let cost = &mut summary.measurements;
     cost.cpu_time_s = Some(loads.iter().map(|load| load.cpu_time.as_secs_f64()).sum());

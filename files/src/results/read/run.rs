@@ -83,6 +83,12 @@ impl StoredRun {
         let config = json(&text(&self.folder.join(CONFIG), LARGEST_JSON)?)?;
         let mut record = Record { summary, config, ..Record::default() };
         record.series.bin = from_micros(tables.link_bin_us);
+        let trace = self.folder.join(TRACE);
+        if trace.is_file() {
+            record.trace = std::fs::read(&trace).map_err(|error| {
+                Problem::new(format!("cannot read `{}`: {error}", trace.display()))
+            })?;
+        }
         for (name, read) in READERS {
             let Some(&written) = tables.rows.get(name) else { continue };
             let sheet = Sheet::open(&self.folder.join(name))?;

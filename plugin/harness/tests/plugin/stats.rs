@@ -129,3 +129,17 @@ fn rounds_of_loading_leak_no_thread_and_share_no_folder() {
     assert!(processes.len() >= 200, "{}", processes.len());
     assert!(processes.iter().all(|(_, summary)| summary["status"] == "ok"));
 }
+
+#[test]
+fn a_rank_records_and_the_command_replays_it() {
+    let sandbox = Sandbox::new();
+    let folder = sandbox.path("recordings").display().to_string();
+    let ranks = ["0", "1"].map(|rank| {
+        let only = "[datapath.record]\nranks = [0]";
+        Rank::new().with("SPRAYNET_RECORD_DIR", &folder).with("RANK", rank).config(only)
+    });
+    run(ranks.each_ref(), ABIS[0], "stream");
+    let replayed = sandbox.spraynet(&["replay", "recordings/rank0-1.rec"]);
+    assert!(replayed.exits(0).stdout.contains("connection 1 with"), "{}", replayed.stdout);
+    assert!(!sandbox.path("recordings/rank1-1.rec").exists());
+}

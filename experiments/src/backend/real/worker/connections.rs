@@ -1,16 +1,21 @@
 //! A rank's engines and connections. A connection's first message says which channel it is.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
+use spraynet_datapath::recording::Owner;
 use spraynet_datapath::{Address, Connection, Engine, Error, Io, Listener, Request, Statistics};
-use spraynet_sim::{JobId, Watched};
+use spraynet_sim::{JobId, Traced, Watched};
 use spraynet_traces::{OpId, Rank};
 use spraynet_transport::{PathHistory, Registry, Rng, Settings};
 
 use super::channel::{Channel, Event, Message, Name};
 use super::pattern::{LONGEST_PIECE, Pattern};
-use crate::backend::real::messages::{Assignment, Listening, Site};
+use crate::backend::emu::delay_to;
+use crate::backend::real::cast;
+use crate::backend::real::messages::{Assignment, Inside, Listening, Site};
 use crate::experiment::Experiment;
 use crate::launch::Team;
 
@@ -54,6 +59,10 @@ pub(super) struct Connections {
     watch_quota: usize,
     /// Their channels have the index.
     watched: Vec<(Name, PathHistory)>,
+    /// The job's traced connections on which this rank has not sent yet.
+    to_trace: Vec<Traced>,
+    /// From the engines' recordings.
+    warnings: Receiver<String>,
 }
 
 impl Connections {
@@ -68,13 +77,19 @@ impl Connections {
         let mut datapath = config.datapath.clone();
         let (earlier, own) = assignment.transports.split_at(job.into());
         let mut builder = Engine::builder(registry).transport(&own[0]);
-        builder = builder.network(scenario.fabric.network());
+        let (warn, warnings) = std::sync::mpsc::channel();
+        let owner = Owner { rank: Some(rank), warn: Arc::new(move |it| _ = warn.send(it)) };
+        builder = builder.network(scenario.fabric.network()).owner(owner);
         match &assignment.site {
             Site::Emulated { interface } => {
                 datapath.interfaces = Some(format!("={interface}"));
                 (datapath.ports, datapath.rate) = (EMULATED_PORTS.parse().ok(), None);
                 let label = u64::from(job) << 32 | u64::from(rank);
                 builder = builder.seed(Rng::new(scenario.seed).derive(label).next_u64());
+                if config.fabric.emulate_delay {
+                    let nic = cast(scenario)[team.rank as usize].nic;
+                    builder = builder.delay(delay_to(nic, scenario.fabric.topology()));
+                }
                 // Each job has its own stretch. Where that does not fit, the kernel chooses.
                 let ports = |it: &Settings| it.paths as usize * datapath.engines as usize;
                 let first = FIRST_EMULATED_SOURCE_PORT + earlier.iter().map(ports).sum::<usize>();
@@ -103,6 +118,8 @@ impl Connections {
             watch_quota: scenario.jobs[usize::from(job)].watch_quotas(scenario.watched_connections)
                 [rank as usize],
             watched: Vec::new(),
+            to_trace: scenario.jobs[usize::from(job)].traced.clone(),
+            warnings,
         })
     }
 
@@ -167,6 +184,11 @@ impl Connections {
             channel.watched = Some(self.watched.len());
             self.watched.push((name, PathHistory::new(FIRST_BIN, now)));
             channel.connection.watch();
+        }
+        let is_it =
+            |it: &mut Traced| name == Name { from: it.src, to: it.dst, channel: it.channel };
+        for Traced { name, limits, .. } in self.to_trace.extract_if(.., is_it) {
+            channel.connection.trace(name, now, limits);
         }
         channel.push(message, &self.pattern);
     }
@@ -243,6 +265,16 @@ impl Connections {
             Watched { job, src: name.from, dst: name.to, totals, history }
         });
         watched.collect()
+    }
+
+    pub(super) fn inside(&self) -> Inside {
+        let engines = || self.engines.iter().map(|(engine, _)| engine);
+        let recordings = engines().filter_map(|engine| engine.description().recording.as_ref());
+        Inside {
+            traces: engines().flat_map(Engine::traces).collect(),
+            recordings: recordings.map(|path| path.display().to_string()).collect(),
+            warnings: self.warnings.try_iter().collect(),
+        }
     }
 
     fn accept(&mut self) {

@@ -206,6 +206,7 @@ impl Process {
             waits,
             watched: self.connections.watched(now),
             call_times: RankTimes::of(self.id, self.rank, &self.runner),
+            inside: self.connections.inside(),
             statistics: [statistics, self.connections.statistics()],
             late_connections: if self.scout.is_some() {
                 0
