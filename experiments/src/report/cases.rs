@@ -6,6 +6,7 @@ pub(super) use spraynet_files::results::groups as group;
 use spraynet_files::results::{CASE, Summary, Table};
 
 use super::Digest;
+use super::beside::with_twins;
 use super::draw::Pen;
 use super::heat::spread;
 use super::processes::{self, Job};
@@ -141,9 +142,8 @@ impl<'a> Selection<'a> {
     fn among(scenarios: Vec<Vec<Drawn<'a>>>) -> Self {
         let rivals = scenarios.iter().map(Vec::len).max().unwrap_or(1).min(MOST_RIVALS);
         let mut runs: Vec<Drawn> = Vec::new();
-        for scenario in
-            spread(scenarios.len(), (MOST_DRAWN / rivals).max(1)).map(|it| &scenarios[it])
-        {
+        let chosen = spread(scenarios.len(), (MOST_DRAWN / rivals).max(1));
+        for scenario in with_twins(chosen, &scenarios) {
             for case in spread(scenario.len(), rivals).map(|index| &scenario[index]) {
                 let pen = case.pen.apart_from(runs.iter().map(|drawn| drawn.pen));
                 runs.push(Drawn { pen, ..case.clone() });

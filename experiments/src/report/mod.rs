@@ -4,6 +4,7 @@
 //! digests, in the sweep's order, to [`save_report`] and [`table`].
 
 mod balance;
+mod beside;
 mod cases;
 mod collectives;
 mod comparison;
@@ -92,6 +93,7 @@ pub(crate) fn table(runs: &[Digest]) -> String {
         .chain(self::jobs::table(runs))
         .chain(of_collectives)
         .chain(of_jobs)
+        .chain(beside::Beside::of(runs).map(|it| it.table()))
         .map(terminal::render)
         .collect::<Vec<_>>()
         .join("\n")

@@ -35,6 +35,8 @@ macro_rules! figure_files {
 }
 
 figure_files! {
+    /// Simulated times beside real ones.
+    Beside = "beside",
     /// Policies by workload.
     Comparison = "comparison",
     /// Goodput against loss or failed links.

@@ -62,6 +62,9 @@ pub struct Summary {
     /// Set if this is one process of a real job, which has no flows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<Process>,
+    /// Set if the run was read back.
+    #[serde(skip)]
+    pub likeness: super::Likeness,
     /// What differs between two runs of one config.
     #[serde(flatten)]
     pub measurements: Measurements,

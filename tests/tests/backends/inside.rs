@@ -1,6 +1,7 @@
-//! Traces and recordings of an emulated run.
+//! An emulated run: its traces and recordings, and its report beside the simulator's.
 
 use spraynet_tests::perfetto::{self, Event};
+use spraynet_tests::read_csv;
 
 use crate::{SMALL, emulate, emulation, finish, sandbox};
 
@@ -62,4 +63,42 @@ fn with_emulated_delay_no_round_trip_beats_the_simulators_least() {
         });
     // Eight latencies, and a packet's time on four links. Load can only add to it.
     assert!((9300.0..9400.0).contains(&simulated) && real > 0.99 * simulated, "{real} {simulated}");
+}
+
+#[test]
+fn a_report_gives_the_error_of_each_case_and_only_for_one_config() {
+    let Some(sandbox) = sandbox() else { return };
+    let example = sandbox.spraynet(&["example", "beside"]).stdout;
+    let few = ["seed=1", "transport.lb=trail", "transport.cc=cubic"];
+    let real = emulate(&sandbox, &example, &[&few[..], &["case=[permutation, failure]"]].concat());
+    let simulated = sandbox.simulate(&example, &[few[0], few[1]]);
+    let folder = |results: &spraynet_tests::Results| {
+        results.file(&results.runs()[0], "../..").display().to_string()
+    };
+    let report = sandbox.spraynet(&["report", &folder(&simulated), "out", "--out", "both"]);
+    assert!(report.exits(0).stdout.contains("over 2 cases"), "{}", report.stdout);
+
+    let errors = read_csv(&sandbox.path("both/beside.csv"));
+    for run in real.runs() {
+        let (case, models) = (run.text("case"), simulated.runs());
+        let model =
+            models.iter().find(|it| (it.text("case"), it.text("transport.cc")) == (case, "cubic"));
+        let error = errors
+            .iter()
+            .find(|it| (it.text("scenario"), it.text("quantity")) == (case, "fct_max_us"));
+        let expected =
+            100.0 * (model.unwrap().number("fct_max_us") / run.number("fct_max_us") - 1.0);
+        assert!((error.unwrap().number("error_percent") - expected).abs() < 0.01, "{errors:?}");
+    }
+    let page = std::fs::read_to_string(sandbox.path("both/report.html")).unwrap();
+    assert!(page.contains("mean error for the slowest flow") && page.contains("beside.svg"));
+
+    let other = sandbox.simulate(&example, &[&few[..], &["fabric.spines=2"]].concat());
+    let report = sandbox.spraynet(&["report", &folder(&other), "out", "--out", "unlike"]);
+    assert!(
+        report.exits(0).stdout.contains("2 real runs. The first differs in fabric"),
+        "{}",
+        report.stdout
+    );
+    assert!(!sandbox.path("unlike/beside.csv").exists());
 }

@@ -2,6 +2,7 @@
 
 mod bandwidth;
 mod bars;
+mod beside;
 mod binned;
 mod comparison;
 mod completion;
@@ -55,6 +56,7 @@ pub(super) fn draw_all(selection: &Selection) -> Vec<Figure> {
     let (knobs, both) = (Knob::all(selection), selection.with_processes());
     let [open_loops, faulty, of_sizes] = SPECIAL.map(|has| selection.having(has));
     let all = [
+        beside::draw(selection),
         comparison::of_policies(selection, &knobs),
         comparison::of_packets(selection),
         sensitivity::of_goodput(selection, &knobs),

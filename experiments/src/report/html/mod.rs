@@ -4,6 +4,7 @@ mod tables;
 
 use spraynet_files::results::{FigureFile, Status, Summary};
 
+use super::beside::{self, Beside};
 use super::cases::{SOURCE, Selection, group};
 use super::comparison::Comparison;
 use super::figures::Figure;
@@ -15,8 +16,13 @@ const MOST_ITEMS: usize = 8;
 const TERMS: &str = "FCT is a flow's completion time, and the makespan runs from the first start \
                      to the last completion.";
 /// Figures that compare whole cases. The first of them stands above the tables.
-const LEADING: [FigureFile; 4] =
-    [FigureFile::Comparison, FigureFile::Goodput, FigureFile::Sensitivity, FigureFile::Bandwidth];
+const LEADING: [FigureFile; 5] = [
+    FigureFile::Beside,
+    FigureFile::Comparison,
+    FigureFile::Goodput,
+    FigureFile::Sensitivity,
+    FigureFile::Bandwidth,
+];
 
 /// Without `has_pages`, rows lead to the runs' folders.
 pub(super) fn page(
@@ -37,11 +43,14 @@ pub(super) fn page(
     let mut drawn = figures.iter().enumerate().map(inline);
     let comparison = Comparison::of(runs);
     let mut body = paragraph("quiet", &overview(runs));
-    body.extend(comparison.verdict.iter().map(|verdict| paragraph("verdict", verdict)));
+    let beside = Beside::of(runs).map(|it| it.table());
+    let verdicts = beside.iter().chain([&comparison]).flat_map(|table| &table.verdict);
+    body.extend(verdicts.map(|verdict| paragraph("verdict", verdict)));
     body.extend([problems(runs), warnings(runs)]);
     body.extend(
         drawn.by_ref().take(figures.first().is_some_and(|it| LEADING.contains(&it.file)).into()),
     );
+    body.extend(beside.map(|it| table(beside::TITLE, "", &it, &[])));
     body += &results(runs, selection, comparison, Some(&link));
     if !has_pages {
         let note = format!(

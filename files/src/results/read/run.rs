@@ -14,7 +14,8 @@ use crate::results::summary::from_micros;
 use crate::results::table::Table;
 use crate::results::tables::FLOW_COLUMNS;
 use crate::results::{
-    Call, CurvePoint, Distribution, Link, LinkSeries, Record, SizeClass, Summary, repetitions,
+    Call, CurvePoint, Distribution, Likeness, Link, LinkSeries, Record, SizeClass, Summary,
+    repetitions,
 };
 
 const MOST_LINK_BINS: usize = 4096;
@@ -81,6 +82,7 @@ impl StoredRun {
         // Its tables may be a little newer than its summary.
         let is_running = summary.process.as_ref().is_some_and(|process| process.is_running);
         let config = json(&text(&self.folder.join(CONFIG), LARGEST_JSON)?)?;
+        summary.likeness = Likeness::of(&config);
         let mut record = Record { summary, config, ..Record::default() };
         record.series.bin = from_micros(tables.link_bin_us);
         let trace = self.folder.join(TRACE);
