@@ -32,7 +32,7 @@ fn the_report_opens_offline_sorts_on_a_click_and_leads_to_each_run() {
     let results = sandbox.simulate(&format!("{fabric}{jobs}{sweep}"), &[]);
     let report = results.folder.join("report.html");
     browser.open(&report);
-    assert_eq!(browser.evaluate("document.querySelector('figure, table').id"), "comparison");
+    assert_eq!(browser.evaluate("document.querySelector('figure, table').id"), "sensitivity");
 
     let [cases, jobs, runs] =
         [0, 1, 2].map(|nth| format!("document.querySelectorAll('table')[{nth}]"));

@@ -201,12 +201,13 @@ impl Canvas {
                     continue;
                 }
                 let path = &mut paths[level];
-                match pen_at[level].replace(end) {
-                    Some(from) => [("m", x - from), (" ", 0)],
-                    None => [("M", x), (" ", y)],
+                if let Some(from) = pen_at[level].replace(end) {
+                    number(path, "m", (x - from) as i32);
+                    path.push_str(" 0");
+                } else {
+                    number(path, "M", x as i32);
+                    number(path, " ", y as i32);
                 }
-                .into_iter()
-                .for_each(|(before, it)| number(path, before, it as i32));
                 match end == row.len() {
                     true => path.push_str(&to_the_end),
                     false => number(path, "h", stretch.len() as i32),
@@ -230,9 +231,14 @@ impl Canvas {
     }
 }
 
+/// Inlined, and quick for one digit: heat maps write tens of thousands of those.
+#[inline(always)]
 fn number(out: &mut String, before: &str, number: i32) {
     out.push_str(before);
-    out.push_str(itoa::Buffer::new().format(number));
+    match number {
+        0..10 => out.push(char::from(b'0' + number as u8)),
+        _ => out.push_str(itoa::Buffer::new().format(number)),
+    }
 }
 
 /// Adds a line through `points` to the data of a path.

@@ -34,10 +34,11 @@ impl Binned {
         self.text.extend(Table::new(labels.iter().copied()).finish());
         self.text.pop();
         write!(self.text, ",{bin_us}").expect("writing to memory cannot fail");
-        for bin in 0..self.bins {
+        for cell in cells.iter().take(self.bins) {
             self.text.push(b',');
-            cells.get(bin).into_iter().for_each(|cell| write(&mut self.text, cell));
+            write(&mut self.text, cell);
         }
+        self.text.resize(self.text.len() + self.bins.saturating_sub(cells.len()), b',');
         self.text.push(b'\n');
     }
 

@@ -28,8 +28,8 @@ pub(super) struct Panel<'a> {
 
 impl<'a> Panels<'a> {
     pub(super) fn new(selection: &'a Selection, top: f64, body_height: f64) -> Self {
-        let has_scenarios = selection.runs.iter().any(|run| !run.scenario.is_empty());
-        Self { selection, top, title_height: if has_scenarios { 46.0 } else { 28.0 }, body_height }
+        let has_two_lines = selection.runs.iter().any(|run| !title(selection, run).1.is_empty());
+        Self { selection, top, title_height: if has_two_lines { 46.0 } else { 28.0 }, body_height }
     }
 
     pub(super) fn bottom(&self) -> f64 {
@@ -43,16 +43,15 @@ impl<'a> Panels<'a> {
     /// Draws the titles, and `y_title` before each row, whose plots begin `head` into the body.
     pub(super) fn draw(&self, canvas: &Canvas, y_title: &str, head: f64) -> Vec<Panel<'a>> {
         let columns = self.selection.columns;
-        let pitch = ((RIGHT - LEFT + GAP) / columns as f64).floor();
+        let pitch = pitch(self.selection);
         let panel = |(index, run): (usize, &'a Drawn)| {
             let (left, top) =
                 (LEFT + pitch * (index % columns) as f64, self.row_top(index / columns));
             let width = pitch - GAP;
-            canvas.heading(&run.policy, (left, top), width, run.pen);
-            if !run.scenario.is_empty() {
-                let scenario = Font::LABEL.fit(&run.scenario, width + 16.0);
-                canvas.text(&scenario, (left, top + 34.0), Align::Left, Font::LABEL);
-            }
+            let (first, second) = title(self.selection, run);
+            canvas.heading(first, (left, top), width, run.pen);
+            let second = Font::LABEL.fit(&second, width + 16.0);
+            canvas.text(&second, (left, top + 34.0), Align::Left, Font::LABEL);
             let body = Rect { left, top: top + self.title_height, width, height: self.body_height };
             let starts_row = index % columns == 0;
             if starts_row {
@@ -66,6 +65,22 @@ impl<'a> Panels<'a> {
             Panel { run, body, starts_row }
         };
         self.selection.runs.iter().enumerate().map(panel).collect()
+    }
+}
+
+fn pitch(selection: &Selection) -> f64 {
+    ((RIGHT - LEFT + GAP) / selection.columns as f64).floor()
+}
+
+/// The policy, and below it the scenario. A policy that is too long has its settings there too.
+fn title<'a>(selection: &Selection, run: &'a Drawn) -> (&'a str, String) {
+    let is_long = Font::TITLE.width(&run.policy) > pitch(selection) - GAP;
+    match run.policy.find(['(', ',']).filter(|_| is_long) {
+        Some(end) => {
+            let name = run.name();
+            (&run.policy[..end], name[end..].trim_start_matches([',', ' ']).to_owned())
+        }
+        None => (&run.policy, run.scenario.clone()),
     }
 }
 
