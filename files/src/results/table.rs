@@ -152,9 +152,9 @@ mod tests {
         let random = (0..20_000).map(|n| (rng.next_u64() >> (n % 64)) as f64 / 1e6);
         let edges = [0.0, -0.0, -1.5, 0.0005, 0.0625, 0.9995, 0.99999, 7.0, 1e15, 1e300, f64::NAN];
         for value in random.chain(edges) {
-            let mut table = Table::new(["a"].into_iter());
+            let mut table = Table::new(["a", "b", "c"].into_iter());
             table.decimal(Some(value), 3).decimal(Some(value), 6).number(value).end_row();
-            let expected = format!("a\n{value:.3},{value:.6},{value}\n");
+            let expected = format!("a,b,c\n{value:.3},{value:.6},{value}\n");
             assert_eq!(String::from_utf8(table.finish()).unwrap(), expected);
         }
     }

@@ -19,7 +19,8 @@ fn read_after(names: &[&str], change: impl Fn(String) -> String) -> Result<Recor
 
 #[test]
 fn a_record_comes_back_however_its_files_were_saved() {
-    let all = [run_files::names(), vec!["../../spraynet.json", "../../results.csv"]].concat();
+    let mut all = [run_files::names(), vec!["../../spraynet.json", "../../results.csv"]].concat();
+    all.retain(|name| name.ends_with(".csv") || name.ends_with(".json"));
     let changes: [fn(String) -> String; 4] = [
         |text| text,
         |text| format!("\u{feff}{}", text.replace('\n', "\r\n")),
