@@ -285,7 +285,7 @@ pub(super) fn remove_run(run: &Path) -> Result<(), FolderError> {
     if run.is_symlink() {
         return Err(FolderError::Foreign(run.to_owned()));
     }
-    remove_files(run, &[&[run_files::SUMMARY], &run_files::names()[..]].concat())?;
+    remove_files(run, &[&[run_files::SUMMARY, REPORT], &run_files::names()[..]].concat())?;
     tolerate(io::ErrorKind::DirectoryNotEmpty, fs::remove_dir(run)).map_err(at(run))
 }
 

@@ -50,11 +50,7 @@ pub(super) struct Contents {
 }
 
 pub(super) fn names() -> Vec<&'static str> {
-    TABLES
-        .iter()
-        .map(|&(name, _)| name)
-        .chain([REPETITIONS, TRACE, CONFIG, SUMMARY, super::folder::REPORT])
-        .collect()
+    TABLES.iter().map(|&(name, _)| name).chain([REPETITIONS, TRACE, CONFIG, SUMMARY]).collect()
 }
 
 /// `summary.json` comes last, so a run that has one has all its tables.
