@@ -20,6 +20,7 @@ mod launch;
 mod new_policy;
 mod perf;
 mod report;
+mod study;
 mod sweep;
 mod trace;
 

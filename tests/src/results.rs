@@ -1,6 +1,7 @@
 //! Reading a result folder.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 /// One line of a table.
@@ -67,10 +68,30 @@ impl Results {
         read_csv(&self.file(run, name))
     }
 
+    /// Asserts that `other` has the same CSV files, its own and its runs', byte for byte.
+    #[track_caller]
+    pub fn has_the_tables_of(&self, other: &Self) {
+        let tables = |results: &Self| {
+            let entries = |folder: &Path| fs::read_dir(folder).expect("a folder").flatten();
+            let runs = entries(&results.folder.join("runs")).map(|entry| entry.path());
+            let files = runs.chain([results.folder.clone()]).flat_map(|folder| entries(&folder));
+            let files =
+                files.map(|it| it.path()).filter(|it| it.extension() == Some("csv".as_ref()));
+            let name = |path: &Path| path.strip_prefix(&results.folder).expect("inside").to_owned();
+            BTreeMap::from_iter(files.map(|path| (name(&path), fs::read(&path).expect("a file"))))
+        };
+        let (ours, theirs) = (tables(self), tables(other));
+        assert_eq!(Vec::from_iter(ours.keys()), Vec::from_iter(theirs.keys()));
+        assert!(ours.contains_key(Path::new("results.csv")));
+        for (name, text) in &ours {
+            assert!(*text == theirs[name], "{} differs", name.display());
+        }
+    }
+
     /// `config.json` or `summary.json` of a run.
     #[track_caller]
     pub fn json(&self, run: &Row, name: &str) -> serde_json::Value {
-        let bytes = std::fs::read(self.file(run, name)).expect("the run has this file");
+        let bytes = fs::read(self.file(run, name)).expect("the run has this file");
         serde_json::from_slice(&bytes).expect("it is JSON")
     }
 }

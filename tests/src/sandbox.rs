@@ -53,6 +53,16 @@ impl Sandbox {
         self.command(arguments).output().expect("spraynet starts").into()
     }
 
+    /// Runs `spraynet` with the words of `line`, which has no quotes.
+    pub fn line(&self, line: &str) -> Finished {
+        self.spraynet(&Vec::from_iter(line.split_whitespace()))
+    }
+
+    /// The result folder of that name.
+    pub fn results(&self, relative: &str) -> Results {
+        Results::at(self.path(relative))
+    }
+
     /// Runs a config file or an example into a new folder, with a `--set` for each of `sets`.
     pub fn run(&self, config: &str, sets: &[&str]) -> (Finished, Results) {
         let out = self.new_name("out");

@@ -80,6 +80,15 @@ impl Backend {
         }
     }
 
+    /// As in the tables.
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Sim => "sim",
+            Self::Emu => "emu",
+            Self::Cluster(_) => "cluster",
+        }
+    }
+
     /// Runs with real packets would take each other's time.
     pub(crate) fn most_at_once(&self) -> usize {
         if let Self::Sim = self { usize::MAX } else { 1 }

@@ -12,10 +12,11 @@ use signal_hook::iterator::Signals;
 const SAME_REQUEST: Duration = Duration::from_millis(100);
 
 /// Whether the user has asked to stop.
-pub(super) struct Interrupt(Arc<AtomicBool>);
+#[derive(Clone)]
+pub(crate) struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
-    pub(super) fn listen() -> io::Result<Self> {
+    pub(crate) fn listen() -> io::Result<Self> {
         let mut signals = Signals::new([SIGINT, SIGTERM])?;
         let requested = Arc::new(AtomicBool::new(false));
         let interrupt = Self(Arc::clone(&requested));
@@ -31,7 +32,12 @@ impl Interrupt {
         Ok(interrupt)
     }
 
-    pub(super) fn is_requested(&self) -> bool {
+    /// As if a signal had come.
+    pub(crate) fn request(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_requested(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
 }

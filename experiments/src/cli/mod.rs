@@ -2,16 +2,21 @@
 
 mod algo;
 pub(crate) mod console;
+mod destination;
 mod examples;
 mod explain;
 mod figures;
 mod inspect;
-mod interrupt;
+pub(crate) mod interrupt;
 mod list;
+mod outcome;
 mod progress;
 mod replay;
 mod report;
 mod run;
+mod shards;
+mod submit;
+mod tally;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -38,6 +43,14 @@ enum Command {
     Report(report::Options),
     /// Run the examples behind the standard figures, and gather those in one folder
     Figures(figures::Options),
+    /// Run a sweep as a Slurm job array, and merge it
+    Submit(submit::Options),
+    /// One job of `submit`, whose scripts start it
+    #[command(hide = true)]
+    Submitted(submit::job::Options),
+    /// Simulates for `run`, which starts it
+    #[command(hide = true)]
+    SweepWorker,
     /// List the policies with their parameters, and the fabrics, workloads and examples
     List,
     /// Print a shipped config, to start from
@@ -96,6 +109,9 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::EmulatedHost { rank } => return crate::backend::be_emulated_host(rank, &registry),
         Command::Report(options) => report::report(&options),
         Command::Figures(options) => figures::figures(&options, &registry),
+        Command::Submit(options) => submit::submit(&options, &registry),
+        Command::Submitted(options) => submit::job::run(&options, &registry),
+        Command::SweepWorker => crate::study::be_worker(&registry).map_err(Failure::Unfinished),
         Command::List => console::print(&list::list(&registry)),
         Command::Example { name } => examples::print(&name),
         Command::Inspect { file, json } => inspect::inspect(&file, json, &registry),

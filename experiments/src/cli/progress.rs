@@ -43,6 +43,19 @@ impl Progress {
         RunProgress { sweep: self, steps: 0, calls: 0 }
     }
 
+    /// Says that `share` of a run is done, for which the bar has moved by `steps` so far.
+    pub(super) fn move_run(&self, steps: &mut u64, share: f64) {
+        let more = steps_of(share).saturating_sub(*steps);
+        *steps += more;
+        self.advance(more);
+    }
+
+    pub(super) fn finish_run(&self, steps: &mut u64) {
+        let finished = self.finished.fetch_add(1, Ordering::Relaxed) + 1;
+        self.bar.set_message(format!("{finished}/{} runs", self.runs));
+        self.move_run(steps, 1.0);
+    }
+
     fn advance(&self, steps: u64) {
         self.bar.inc(steps);
         if self.bar.is_hidden()
@@ -66,18 +79,18 @@ impl Drop for Progress {
 impl RunProgress<'_> {
     /// Says that `share` of the run, from 0 to 1, is done. Cheap when little has changed.
     pub(super) fn reach(&mut self, share: f64) {
-        let steps = ((share * STEPS_PER_RUN as f64) as u64).min(STEPS_PER_RUN);
         self.calls = self.calls.wrapping_add(1);
         // A run that gets nowhere must be heard from too.
-        if steps > self.steps || self.calls.is_multiple_of(CALLS_PER_LOOK_AT_CLOCK) {
-            self.sweep.advance(steps.saturating_sub(self.steps));
-            self.steps = self.steps.max(steps);
+        if steps_of(share) > self.steps || self.calls.is_multiple_of(CALLS_PER_LOOK_AT_CLOCK) {
+            self.sweep.move_run(&mut self.steps, share);
         }
     }
 
     pub(super) fn finish(mut self) {
-        let finished = self.sweep.finished.fetch_add(1, Ordering::Relaxed) + 1;
-        self.sweep.bar.set_message(format!("{finished}/{} runs", self.sweep.runs));
-        self.reach(1.0);
+        self.sweep.finish_run(&mut self.steps);
     }
+}
+
+fn steps_of(share: f64) -> u64 {
+    ((share * STEPS_PER_RUN as f64) as u64).min(STEPS_PER_RUN)
 }

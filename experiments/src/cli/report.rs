@@ -8,15 +8,17 @@ use serde_json::Value;
 use spraynet_files::config::{Problem, Severity};
 use spraynet_files::results::{ResultFolder, StoredFolder, Summary, safe_name};
 
-use super::run::{open_folder, unfinished};
+use super::destination::new_folder;
+use super::run::unfinished;
+use super::shards::Shards;
 use super::{Failure, console};
-use crate::report::{self, SOURCE};
+use crate::report::{self, Digest, SOURCE};
 
 const MOST_WARNINGS: usize = 10;
 
 #[derive(Args)]
 pub(super) struct Options {
-    /// Result folders, and the SPRAYNET_STATS_DIR of real jobs
+    /// Result folders, shards, and the SPRAYNET_STATS_DIR of real jobs
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
     /// The merged folder [default: results/report, or results/report-2 if that is taken, and so on]
@@ -32,30 +34,34 @@ pub(super) struct Options {
 struct Input {
     /// Unlike that of any other.
     label: String,
-    /// Without links.
-    path: PathBuf,
+    is_merged_shards: bool,
     stored: StoredFolder,
 }
 
 pub(super) fn report(options: &Options) -> Result<(), Failure> {
     let exporter = options.formats.exporter()?;
-    let inputs = open_inputs(&options.folders)?;
+    let (inputs, gaps) = open_inputs(&options.folders)?;
     let keys = check(&inputs)?;
     let out = options.out.clone().unwrap_or_else(|| "results/report".into());
     if let Ok(out) = out.canonicalize()
         && (options.force || options.out.is_some())
-        && inputs.iter().any(|input| input.path.starts_with(&out))
+        && options.folders.iter().any(|folder| real(folder).starts_with(&out))
     {
         let cause = format!("`{}` is or holds a folder that is being read", out.display());
         return Err(Problem::new(cause).cure("name a new folder with --out").into());
     }
-    let folder = open_folder(options.out.as_deref(), options.force, "report")?;
+    let folder = new_folder(options.out.as_deref(), options.force, "report")?;
     let renamed = copy_input_files(&inputs, &folder)?;
 
     let mut digests = Vec::new();
     for (index, (input, renamed)) in inputs.iter().zip(&renamed).enumerate() {
         for run in &input.stored.runs {
             let mut record = run.read().map_err(Failure::Unfinished)?;
+            if input.is_merged_shards && inputs.len() == 1 {
+                folder.copy_run(run).map_err(unfinished)?;
+                digests.push(Digest::brief(record.summary));
+                continue;
+            }
             rename_files(&mut record.config, renamed);
             let summary = &mut record.summary;
             if inputs.len() > 1 {
@@ -72,30 +78,48 @@ pub(super) fn report(options: &Options) -> Result<(), Failure> {
     let labels: Vec<_> = inputs.iter().map(|input| input.label.as_str()).collect();
     let page = report::save_report(&folder, &labels.join(", "), &digests).map_err(unfinished)?;
     console::print(&format!("{}\nReport: {}\n", report::table(&digests), page.display()))?;
-    exporter.export(&folder).map_err(Failure::Unfinished)
+    exporter.export(&folder).map_err(Failure::Unfinished)?;
+    gaps.map_or(Ok(()), |gaps| Err(Failure::Unfinished(gaps)))
 }
 
-/// Takes each run once, however often it is named.
-fn open_inputs(folders: &[PathBuf]) -> Result<Vec<Input>, Problem> {
-    let (mut inputs, mut seen) = (Vec::<Input>::new(), HashSet::new());
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    for folder in folders {
-        let (mut stored, path) = (StoredFolder::open(folder)?, real(folder));
+/// Without links.
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Takes each run once, however often it is named, and all shards as one input. Also says what
+/// those lack.
+fn open_inputs(folders: &[PathBuf]) -> Result<(Vec<Input>, Option<Problem>), Problem> {
+    let (mut inputs, mut seen, mut shards) = (Vec::<Input>::new(), HashSet::new(), None);
+    let mut add = |name: String, stored, is_merged_shards| {
+        let is_taken = inputs.iter().any(|input| input.label == name);
+        let label = if is_taken { format!("{name} ({})", inputs.len() + 1) } else { name };
+        inputs.push(Input { label, is_merged_shards, stored });
+    };
+    let mut opened = HashSet::new();
+    for folder in folders.iter().filter(|folder| opened.insert(real(folder))) {
+        let stored = Shards::offer(&mut shards, folder, StoredFolder::open(folder)?)?;
+        let Some(mut stored) = stored else { continue };
         stored.runs.retain(|run| seen.insert(real(run.path())));
         if !stored.runs.is_empty() {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let is_taken = inputs.iter().any(|input| input.label == name);
-            let label = if is_taken { format!("{name} ({})", inputs.len() + 1) } else { name };
-            inputs.push(Input { label, path, stored });
+            add(
+                real(folder).file_name().unwrap_or_default().to_string_lossy().into(),
+                stored,
+                false,
+            );
         }
     }
+    let gaps = shards.map(Shards::finish).and_then(|(whole, gaps)| {
+        add(whole.manifest.iter().map(|it| &*it.name).collect(), whole, true);
+        gaps
+    });
     let warnings: Vec<_> = inputs.iter().flat_map(|input| &input.stored.warnings).collect();
     let more = warnings.len().checked_sub(MOST_WARNINGS).filter(|&more| more > 0);
     let more = more.map(|more| Problem::new(format!("and {more} more like these")));
     for warning in warnings.into_iter().take(MOST_WARNINGS).chain(&more) {
         console::complain(warning, Severity::Warning);
     }
-    Ok(inputs)
+    Ok((inputs, gaps))
 }
 
 /// Reads every run, so that bad input is found before anything is written. Gives all swept keys.
@@ -143,7 +167,9 @@ fn copy_input_files(inputs: &[Input], folder: &ResultFolder) -> Result<Vec<Renam
         all.push(renamed);
     }
     let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), *text)).collect();
-    folder.write_inputs(&files, None).map_err(unfinished)?;
+    // The copy of one sweep can be resumed.
+    let manifest = if let [only] = inputs { only.stored.manifest.as_ref() } else { None };
+    folder.write_inputs(&files, manifest).map_err(unfinished)?;
     Ok(all)
 }
 

@@ -1,11 +1,13 @@
 //! The files that configs name. Each is read once, however many runs use it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use spraynet_files::config::{Node, Problem, Source};
+use serde::{Deserialize, Serialize};
+use spraynet_files::config::{Node, Problem, SharedSource, Source};
 use spraynet_files::results::ResultFolder;
 use spraynet_traces::ParseError;
 use spraynet_transport::units::Bytes;
@@ -53,16 +55,65 @@ impl Input {
 }
 
 #[derive(Default)]
-pub(super) struct Inputs(Mutex<HashMap<PathBuf, Input>>);
+pub(super) struct Inputs(Mutex<Files>);
+
+#[derive(Default)]
+struct Files {
+    all: Vec<Input>,
+    /// Indices into `all`, by each path that has led there, and by the path without links.
+    places: HashMap<PathBuf, usize>,
+    /// Since they were last asked for.
+    opened: BTreeSet<usize>,
+}
+
+/// The files that were read, for a process that must see the same ones whatever has become of them.
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct Snapshot {
+    files: Vec<(SharedSource, String)>,
+    places: Vec<(OsString, usize)>,
+}
+
+impl From<Snapshot> for Inputs {
+    fn from(Snapshot { files, places }: Snapshot) -> Self {
+        Self(Mutex::new(Files {
+            all: files.into_iter().map(|(source, name)| Input::new(source.0, name)).collect(),
+            places: places.into_iter().map(|(path, index)| (path.into(), index)).collect(),
+            opened: BTreeSet::new(),
+        }))
+    }
+}
 
 impl Inputs {
     /// Files by name and text, found under the paths that stored configs give them.
     pub(super) fn stored(files: &[(String, String)]) -> Self {
-        let entry = |(name, text): &(String, String)| {
-            let input = Input::new(Source::from_text(name, text), name.clone());
-            (input.stored_path(), input)
+        let file = |(name, text): &(String, String)| {
+            (SharedSource(Source::from_text(name, text)), name.clone())
         };
-        Self(Mutex::new(files.iter().map(entry).collect()))
+        let paths = files.iter().map(|(name, _)| ResultFolder::input_from_run(name).into());
+        Snapshot { files: files.iter().map(file).collect(), places: paths.zip(0..).collect() }
+            .into()
+    }
+
+    fn files(&self) -> MutexGuard<'_, Files> {
+        self.0.lock().expect("no reader panics")
+    }
+
+    pub(super) fn snapshot(&self) -> Snapshot {
+        let Files { all, places, .. } = &*self.files();
+        Snapshot {
+            files: all
+                .iter()
+                .map(|it| (SharedSource(it.source.clone()), it.name.clone()))
+                .collect(),
+            places: places.iter().map(|(path, &index)| (path.into(), index)).collect(),
+        }
+    }
+
+    /// The stored name and content of each file that was opened since the last call.
+    pub(super) fn take_opened(&self) -> Vec<(String, Arc<Source>)> {
+        let Files { all, opened, .. } = &mut *self.files();
+        let opened = std::mem::take(opened).into_iter().map(|index| &all[index]);
+        opened.map(|input| (input.name.clone(), input.source.clone())).collect()
     }
 
     /// The file at `path`, which is the value of the key that takes `format`. It may be of any
@@ -72,20 +123,23 @@ impl Inputs {
         let place = tree.place_of(key);
         let path = place.resolve(path);
         let identity = fs::canonicalize(&path).unwrap_or_else(|_| path.clone());
-        let mut inputs = self.0.lock().expect("no reader panics");
-        let input = match inputs.get(&path).or(inputs.get(&identity)) {
-            Some(input) => input.clone(),
+        let Files { all, places, opened } = &mut *self.files();
+        let index = match places.get(&path).or(places.get(&identity)) {
+            Some(&index) => index,
             None => {
                 let (source, name) = read_input(&path).map_err(|problem| {
                     let start =
                         if place.is_argument() { "working directory" } else { "config's folder" };
                     problem.at(place).note(format!("a relative path starts from the {start}"))
                 })?;
-                let input = Input::new(source, free_name(name, &inputs));
-                inputs.insert(identity, input.clone());
-                input
+                all.push(Input::new(source, free_name(name, all)));
+                places.insert(identity, all.len() - 1);
+                all.len() - 1
             }
         };
+        places.insert(path, index);
+        opened.insert(index);
+        let input = all[index].clone();
         match input.format {
             Format::Config => Ok(Input { format, ..input }),
             found if found.key() == Some(key) => Ok(input),
@@ -102,18 +156,21 @@ impl Inputs {
 
     /// Each file's stored name and content.
     pub(super) fn all(&self) -> Vec<(String, Arc<Source>)> {
-        let inputs = self.0.lock().expect("no reader panics");
-        let mut all: Vec<_> =
-            inputs.values().map(|input| (input.name.clone(), input.source.clone())).collect();
+        let mut all: Vec<_> = self
+            .files()
+            .all
+            .iter()
+            .map(|input| (input.name.clone(), input.source.clone()))
+            .collect();
         all.sort_by(|a, b| a.0.cmp(&b.0));
         all
     }
 }
 
 /// The file's own name if it is free, so that running a stored config stores the same config.
-fn free_name(own: String, inputs: &HashMap<PathBuf, Input>) -> String {
+fn free_name(own: String, inputs: &[Input]) -> String {
     // Some file systems ignore letter case.
-    let is_taken = |name: &str| inputs.values().any(|input| input.name.eq_ignore_ascii_case(name));
+    let is_taken = |name: &str| inputs.iter().any(|input| input.name.eq_ignore_ascii_case(name));
     let (mut name, mut number) = (own.clone(), 1);
     while is_taken(&name) {
         number += 1;

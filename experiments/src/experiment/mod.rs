@@ -42,7 +42,7 @@ pub(crate) use file_keys::keys_unused_by;
 pub(crate) use formats::Format;
 pub(crate) use imported::{Content, Imported};
 use inputs::{Inputs, Memo};
-pub(crate) use inputs::{in_file, read_input, warnings_of};
+pub(crate) use inputs::{Snapshot, in_file, read_input, warnings_of};
 pub(crate) use topology::read_topology;
 use workload::WorkloadFile;
 
@@ -94,6 +94,20 @@ impl<'a> Builder<'a> {
     /// For stored configs, on a host that has only the name and text of their files.
     pub(crate) fn with_inputs(registry: &'a Registry, files: &[(String, String)]) -> Self {
         Self { inputs: Inputs::stored(files), ..Self::new(registry) }
+    }
+
+    /// For the configs that the builder of `snapshot` has built.
+    pub(crate) fn with_snapshot(registry: &'a Registry, snapshot: Snapshot) -> Self {
+        Self { inputs: snapshot.into(), ..Self::new(registry) }
+    }
+
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        self.inputs.snapshot()
+    }
+
+    /// As [`input_files`](Self::input_files), but only those used since the last call.
+    pub(crate) fn take_used_files(&self) -> Vec<(String, Arc<Source>)> {
+        self.inputs.take_opened()
     }
 
     pub(crate) fn build(&self, written: &Node) -> Result<Experiment, Problem> {

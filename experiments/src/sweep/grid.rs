@@ -2,8 +2,8 @@
 
 use spraynet_files::config::{Assignment, Key, Node, Problem};
 
+use super::MOST_RUNS;
 use super::axis::{self, Axis};
-use super::{MOST_RUNS, Point};
 use crate::config::FormChange;
 
 /// Without `[sweep]` it has one point.
@@ -35,23 +35,27 @@ impl Grid {
     }
 
     /// The last key changes fastest, as in nested loops written in that order.
-    pub(super) fn point(&self, index: usize) -> Result<Point, Problem> {
+    fn chosen(&self, index: usize) -> impl Iterator<Item = Assignment> {
         let mut stride = self.runs;
-        let mut chosen: Vec<_> = (self.axes.iter())
-            .map(|axis| {
-                stride /= axis.values.len();
-                axis.choose(index / stride % axis.values.len())
-            })
-            .collect();
-        let swept =
-            chosen.iter().map(|one| (one.key.to_string(), axis::label(&one.node))).collect();
+        self.axes.iter().map(move |axis| {
+            stride /= axis.values.len();
+            axis.choose(index / stride % axis.values.len())
+        })
+    }
+
+    pub(super) fn swept(&self, index: usize) -> Vec<(String, String)> {
+        self.chosen(index).map(|one| (one.key.to_string(), axis::label(&one.node))).collect()
+    }
+
+    pub(super) fn config(&self, index: usize) -> Result<Node, Problem> {
+        let mut chosen: Vec<_> = self.chosen(index).collect();
         // Only the config's own keys make way for another form: no swept key is ever dropped.
         let mut config = self.base.clone();
         chosen.iter().filter_map(FormChange::by).for_each(|change| change.clear_way(&mut config));
         // A table is set before its keys.
         chosen.sort_by_key(|one| one.key.0.len());
         chosen.iter().try_for_each(|one| one.apply(&mut config))?;
-        Ok(Point { config, swept })
+        Ok(config)
     }
 
     pub(super) fn keys(&self) -> impl Iterator<Item = String> {

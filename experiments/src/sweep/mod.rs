@@ -86,14 +86,24 @@ impl Sweep {
         self.cases_compete
     }
 
-    /// The case changes slowest. A key that only other cases sweep has an empty value.
+    /// The case changes slowest.
     pub(crate) fn point(&self, index: usize) -> Result<Point, Problem> {
-        let part = &self.parts[self.parts.partition_point(|part| part.first_run <= index) - 1];
-        let Point { config, swept } = part.grid.point(index - part.first_run)?;
+        let (part, within) = self.locate(index);
+        Ok(Point { config: part.grid.config(within)?, swept: self.swept(index) })
+    }
+
+    /// As in the run's [`Point`]. A key that only other cases sweep has an empty value.
+    pub(crate) fn swept(&self, index: usize) -> Vec<(String, String)> {
+        let (part, within) = self.locate(index);
+        let swept = part.grid.swept(within);
         let own = |key: &String| swept.iter().find(|(own, _)| own == key).cloned();
         let values = self.keys.iter().map(|key| own(key).unwrap_or((key.clone(), String::new())));
-        let name = part.name.iter().map(|name| (CASE.to_owned(), name.clone()));
-        Ok(Point { config, swept: name.chain(values).collect() })
+        part.name.iter().map(|name| (CASE.to_owned(), name.clone())).chain(values).collect()
+    }
+
+    fn locate(&self, index: usize) -> (&Part, usize) {
+        let part = &self.parts[self.parts.partition_point(|part| part.first_run <= index) - 1];
+        (part, index - part.first_run)
     }
 
     /// Passes the config of every run to `check`, and gathers the warnings, each once.

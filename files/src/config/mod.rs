@@ -18,4 +18,4 @@ pub use assignment::Assignment;
 pub use node::{Entry, Key, Node, Value};
 pub use problem::{Problem, Severity};
 pub use read::is_spelt_like;
-pub use source::{Place, Source};
+pub use source::{Place, SharedSource, Source};

@@ -1,11 +1,13 @@
 //! Input texts, and places in them.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize, Serializer};
 use spraynet_transport::units::Bytes;
 
 use super::Problem;
@@ -13,13 +15,30 @@ use super::Problem;
 const WHOLE_TEXT: Range<usize> = usize::MAX..usize::MAX;
 
 /// A text that the user gave: a file, a shipped example or an argument.
-#[derive(Debug)]
+#[derive(Debug, Deserialize, Serialize)]
 pub struct Source {
     name: String,
     text: String,
     /// What relative paths in the text start from.
-    folder: PathBuf,
+    folder: OsString,
     is_argument: bool,
+}
+
+/// A source on its way to another process.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Source")]
+pub struct SharedSource(pub Arc<Source>);
+
+impl From<Source> for SharedSource {
+    fn from(source: Source) -> Self {
+        Self(Arc::new(source))
+    }
+}
+
+impl Serialize for SharedSource {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Source::serialize(&self.0, serializer)
+    }
 }
 
 impl Source {
@@ -38,7 +57,7 @@ impl Source {
             return Err(too_large());
         }
         let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
-        let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+        let folder = path.parent().unwrap_or(Path::new("")).into();
         Ok(Arc::new(Self { name, text, folder, is_argument: false }))
     }
 
@@ -58,7 +77,7 @@ impl Source {
     }
 
     fn unfiled(name: &str, text: String, is_argument: bool) -> Arc<Self> {
-        Arc::new(Self { name: name.to_owned(), text, folder: PathBuf::new(), is_argument })
+        Arc::new(Self { name: name.to_owned(), text, folder: OsString::new(), is_argument })
     }
 
     /// What messages call it.
@@ -108,7 +127,12 @@ pub(super) struct Excerpt<'a> {
 impl Place {
     /// Where a path written here leads.
     pub fn resolve(&self, path: &Path) -> PathBuf {
-        self.source.folder.join(path)
+        Path::new(&self.source.folder).join(path)
+    }
+
+    /// The text that this is in.
+    pub fn source(&self) -> SharedSource {
+        SharedSource(self.source.clone())
     }
 
     /// Whether this is on the command line.

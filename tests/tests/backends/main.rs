@@ -8,6 +8,7 @@ mod faults;
 mod imports;
 mod inside;
 mod jobs;
+mod slurm;
 #[cfg(feature = "xdp")]
 mod xdp;
 

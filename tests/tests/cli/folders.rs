@@ -7,17 +7,23 @@ use spraynet_tests::{Results, Sandbox};
 use crate::{MATRIX, SMALL};
 
 #[test]
-fn repeating_a_command_takes_a_new_default_folder() {
+fn a_default_folder_is_resumed_only_if_it_has_nothing_to_lose() {
     let sandbox = Sandbox::new();
     sandbox.write("small.toml", SMALL);
-    for folder in ["results/small/", "results/small-2/", "results/small-3/"] {
-        assert!(sandbox.spraynet(&["run", "small.toml"]).exits(0).stdout.contains(folder));
-        assert_eq!(Results::at(sandbox.path(folder)).only_run().text("status"), "ok");
+    for (flags, folder, remark) in [
+        ("", "small", ""),
+        ("--set seed=2", "small-2", "the config has changed since results/small"),
+        ("", "small", "has every run already"),
+        ("--set sweep.seed=[2,3]", "small-2", "1 of 2 runs are done"),
+    ] {
+        let finished = sandbox.line(&format!("run small.toml {flags}"));
+        assert!(finished.exits(0).says(&[remark]).stdout.contains(&format!("results/{folder}/")));
     }
+    assert_eq!(fs::read_dir(sandbox.path("results")).unwrap().count(), 2);
 }
 
 #[test]
-fn a_named_folder_is_replaced_only_by_force() {
+fn force_removes_our_results_and_only_for_a_good_config() {
     let sandbox = Sandbox::new();
     sandbox.write("small.toml", SMALL);
     sandbox.write("a.cm", MATRIX);
@@ -27,7 +33,6 @@ fn a_named_folder_is_replaced_only_by_force() {
     let notes = sandbox.write("out/notes.txt", "mine");
     let results = Results::at(sandbox.path("out"));
 
-    run(&[]).exits(2).says(&["out", "--force"]);
     run(&["--force", "--set", "fabric.rate=0"]).exits(2);
     assert_eq!(results.runs().len(), 2);
 

@@ -21,11 +21,19 @@ mod puzzles;
 mod repeatable;
 mod repetitions;
 mod report;
+mod resume;
 mod ring;
 mod samples;
+mod shards;
+mod survival;
 mod threads;
 mod tracing;
 mod traffic;
+
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use spraynet_tests::Sandbox;
 
 /// A run that takes milliseconds.
 const SMALL: &str = r#"
@@ -69,6 +77,17 @@ Triggers 1
 5->2 id 3 trigger 1 size 300000
 trigger id 1 oneshot
 ";
+
+/// Starts a command that will not end by itself, and waits until `file` exists.
+fn start_until(sandbox: &Sandbox, line: &str, file: &str) -> Child {
+    let mut command = sandbox.command(&Vec::from_iter(line.split(' ')));
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    while !sandbox.path(file).exists() {
+        assert_eq!(child.try_wait().unwrap(), None, "it ended by itself");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    child
+}
 
 /// One column of a table.
 fn column<'a>(rows: &'a [spraynet_tests::Row], name: &str) -> Vec<&'a str> {
