@@ -23,6 +23,8 @@ pub(crate) struct Tape {
     owner: Owner,
     limit: Bytes,
     written: u64,
+    /// Whether the file has more than its header.
+    has_steps: bool,
     /// Steps that are not written yet.
     steps: Vec<u8>,
     /// Of the last step.
@@ -58,6 +60,7 @@ impl Tape {
             owner: owner.clone(),
             limit: settings.limit,
             written: opening.len() as u64,
+            has_steps: false,
             steps: Vec::new(),
             time: Instant::from_picos(header.began_picos),
         }))
@@ -95,6 +98,7 @@ impl Tape {
         let Some(file) = self.file.as_mut().filter(|_| !self.steps.is_empty()) else { return };
         let block = block(&self.steps);
         self.steps.clear();
+        self.has_steps = true;
         match file.write_all(&block) {
             Ok(()) => self.written += block.len() as u64,
             Err(error) => self.stop(&error.to_string()),
@@ -115,8 +119,12 @@ impl Tape {
 }
 
 impl Drop for Tape {
+    /// An engine that was only tried out, as the plugin's first is, leaves no file.
     fn drop(&mut self) {
         self.flush();
+        if !self.has_steps {
+            _ = fs::remove_file(&self.path);
+        }
     }
 }
 

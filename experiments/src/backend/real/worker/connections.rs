@@ -39,7 +39,8 @@ const FIRST_BIN: Duration = Duration::from_millis(2);
 pub(super) const UNASKED: OpId = OpId(u64::MAX);
 
 /// The sending rank, the channel and, in an open loop, the size of the connection's one flow.
-type Greeting = [u8; 16];
+/// Zeros may follow, up to a full packet.
+type Greeting = Vec<u8>;
 const NO_SIZE: u64 = u64::MAX;
 
 pub(super) struct Connections {
@@ -54,6 +55,9 @@ pub(super) struct Connections {
     awaited: BTreeMap<Name, Vec<Message>>,
     greetings_sent: Vec<Request<Greeting>>,
     unnamed: Vec<(Connection, Request<Greeting>)>,
+    /// Of a closed loop's greetings. Where links take time, one shorter than a packet would show a
+    /// least round trip that no data reaches, and the transport would take the rest for a queue.
+    greeting_len: usize,
     /// How many connections this rank has opened.
     opened: u64,
     watch_quota: usize,
@@ -114,6 +118,11 @@ impl Connections {
             awaited: BTreeMap::new(),
             greetings_sent: Vec::new(),
             unnamed: Vec::new(),
+            greeting_len: if config.fabric.emulate_delay {
+                own[0].payload() as usize
+            } else {
+                size_of::<u128>()
+            },
             opened: 0,
             watch_quota: scenario.jobs[usize::from(job)].watch_quotas(scenario.watched_connections)
                 [rank as usize],
@@ -159,7 +168,11 @@ impl Connections {
         let connection = self.engines[index].0.connect(addresses[index]);
         let ends = u64::from(name.from) << 32 | u64::from(name.channel);
         let greeting = u128::from(ends) << 64 | u128::from(size.unwrap_or(NO_SIZE));
-        self.greetings_sent.push(connection.send(greeting.to_be_bytes()));
+        let mut greeting = greeting.to_be_bytes().to_vec();
+        if size.is_none() {
+            greeting.resize(self.greeting_len, 0);
+        }
+        self.greetings_sent.push(connection.send(greeting));
         self.opened += 1;
         self.add(name, connection);
     }
@@ -205,7 +218,8 @@ impl Connections {
         self.accept();
         let named: Vec<_> = self.unnamed.extract_if(.., |(_, it)| it.is_finished()).collect();
         for (connection, greeting) in named.into_iter().filter(|(_, it)| it.wait().is_ok()) {
-            let greeting = u128::from_be_bytes(greeting.into_buffer());
+            let greeting = greeting.into_buffer().first_chunk().copied();
+            let greeting = u128::from_be_bytes(greeting.expect("its buffer is that long"));
             let (from, channel, bytes) =
                 ((greeting >> 96) as Rank, (greeting >> 64) as u32, greeting as u64);
             let name = Name { from, to: self.rank, channel };
@@ -280,7 +294,7 @@ impl Connections {
     fn accept(&mut self) {
         for (_, listener) in &self.engines {
             while let Some(connection) = listener.accept() {
-                let greeting = connection.receive(Greeting::default());
+                let greeting = connection.receive(vec![0; self.greeting_len]);
                 self.unnamed.push((connection, greeting));
             }
         }
