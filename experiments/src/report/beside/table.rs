@@ -24,7 +24,12 @@ impl Beside<'_> {
     /// A row for each case. It has none if no config was run on both sides.
     pub(in crate::report) fn table(&self) -> Comparison {
         let slowest = |twins: &Twins| twins.agreement(slowest_flow);
-        let least = self.twins.iter().filter_map(|it| Some(slowest(it)?.real)).reduce(f64::min);
+        let least = self
+            .twins
+            .iter()
+            .filter_map(slowest)
+            .map(|it| it.real.min(it.simulated))
+            .reduce(f64::min);
         let unit = Unit::for_micros(least.unwrap_or_default());
         let column = |name: &str, unit, kind, cell: &dyn Fn(&Twins) -> Option<String>| {
             let cells = self.twins.iter().map(|twins| cell(twins).unwrap_or("-".to_owned()));
