@@ -5,7 +5,7 @@ use spraynet_transport::policy::PeerId;
 
 use crate::parcel::Parcel;
 use crate::topology::{NodeId, Topology};
-use crate::{JobId, Time};
+use crate::{JobId, NEVER, Time};
 
 /// A host, and where switches find it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,10 +35,9 @@ impl spraynet_transport::Address for Address {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
     /// Can be marked and trimmed.
-    #[default]
     Data,
     /// Waits with the data, so that it meets the same delay.
     Probe,
@@ -56,10 +55,9 @@ impl Class {
     }
 }
 
-/// The functions that pass it on are all inlined, so it stays in registers: a copy through the
-/// stack, after a write to one field, would wait for every store before it.
-#[derive(Default)]
-#[repr(C)]
+/// It is passed by reference and moved whole, and only then changed: a copy that follows a write to
+/// one field would wait for every store before it.
+#[repr(C, align(32))]
 pub(crate) struct Frame {
     /// When it will have wholly arrived at the next node.
     pub(crate) at: Time,
@@ -76,14 +74,43 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    /// One that ends at the next node.
-    pub(crate) fn to_neighbour(class: Class, bytes: u16) -> Self {
-        Self { bytes, class, ..Self::default() }
+    /// What is left where a frame was.
+    pub(crate) const BLANK: Self = Self {
+        at: NEVER,
+        parcel: None,
+        flow_hash: 0,
+        leaf: 0,
+        exit_port: 0,
+        ingress: 0,
+        bytes: 0,
+        marks: Marks::NONE,
+        class: Class::Data,
+    };
+
+    /// Frames reach a node in this order.
+    pub(crate) fn order(&self) -> (Time, u16) {
+        (self.at, self.ingress)
     }
 
-    /// Moves it out, and leaves it without its parcel.
     #[inline(always)]
     pub(crate) fn take(&mut self) -> Self {
-        Self { parcel: self.parcel.take(), ..*self }
+        std::mem::replace(self, Self::BLANK)
+    }
+
+    /// Moves `other` into this blank, which is not read.
+    #[inline(always)]
+    pub(crate) fn fill_from(&mut self, other: &mut Self) {
+        debug_assert!(self.parcel.is_none());
+        std::mem::forget(std::mem::replace(self, other.take()));
+    }
+
+    /// Moves it to the end of `frames`, and gives it there.
+    #[inline(always)]
+    pub(crate) fn move_to<'a>(&mut self, frames: &'a mut Vec<Self>) -> &'a mut Self {
+        // Pushed itself, it would be kept on the stack in case the push unwinds.
+        let index = frames.len();
+        frames.push(Self::BLANK);
+        frames[index].fill_from(self);
+        &mut frames[index]
     }
 }

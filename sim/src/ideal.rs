@@ -7,16 +7,23 @@ use spraynet_transport::Profile;
 use spraynet_transport::units::{Duration, Rate};
 
 use crate::Flow;
-use crate::topology::{Hop, Routes, Topology};
+use crate::topology::{Hop, Port, Routes, Topology};
 
 const MAX_CACHED: usize = 1 << 16;
+
+/// A link's far end, rate and latency.
+type End = (usize, Rate, Duration);
 
 /// Works out [`Flow::ideal`].
 pub struct IdealTimes {
     topology: Arc<Topology>,
     routes: Routes,
-    /// By the two hosts' leaves and link rates and latencies, which settle all hops.
-    hops: FxHashMap<[(u32, Rate, Duration); 2], Vec<Hop>>,
+    /// By what settles them: whether the two hosts share a leaf, and for each the kind of its leaf
+    /// and the rate and latency of its link.
+    hops: FxHashMap<(bool, [End; 2]), Vec<Hop>>,
+    /// By leaf. Leaves that are wired alike, as those of a pod are, are of one kind.
+    kinds: FxHashMap<u32, usize>,
+    wirings: FxHashMap<(Duration, Vec<End>), usize>,
     /// By job.
     profiles: Vec<Arc<Profile>>,
 }
@@ -24,7 +31,8 @@ pub struct IdealTimes {
 impl IdealTimes {
     /// For packets as the profile of each job cuts them.
     pub fn new(topology: Arc<Topology>, routes: Routes, profiles: Vec<Arc<Profile>>) -> Self {
-        Self { topology, routes, hops: FxHashMap::default(), profiles }
+        let (hops, kinds, wirings) = Default::default();
+        Self { topology, routes, hops, kinds, wirings, profiles }
     }
 
     /// Raises the ideal time to what the fabric needs for the flow, if it crosses the fabric.
@@ -39,10 +47,23 @@ impl IdealTimes {
                 .map(u64::from);
         let src = topology.nic_node(flow.src_host, flow.src_nic.into());
         let dst = topology.nic_node(flow.dst_host, flow.dst_nic.into());
-        let key = [src, dst].map(|host| {
-            let link = &topology.links()[topology.ports(host)[0].link as usize];
-            (topology.attachment(host).0, link.rate, link.latency)
+        let leaf = |host| topology.attachment(host).0;
+        let end = |port: &Port, far_end| {
+            let link = &topology.links()[port.link as usize];
+            (far_end, link.rate, link.latency)
+        };
+        let ends = [src, dst].map(|host| {
+            let port = &topology.ports(host)[0];
+            let kind = self.kinds.entry(leaf(host)).or_insert_with(|| {
+                let uplinks =
+                    topology.ports(port.peer).iter().filter(|it| it.peer >= topology.hosts());
+                let wiring = uplinks.map(|it| end(it, it.peer as usize)).collect();
+                let new = self.wirings.len();
+                *self.wirings.entry((topology.switch_latency(port.peer), wiring)).or_insert(new)
+            });
+            end(port, *kind)
         });
+        let key = (leaf(src) == leaf(dst), ends);
         if self.hops.len() == MAX_CACHED {
             self.hops.clear();
         }

@@ -1,8 +1,11 @@
 //! The packets that frames stand for.
 
-use spraynet_transport::packet::{Body, Packet};
+use std::mem::offset_of;
 
-use crate::frame::Address;
+use spraynet_transport::packet::Packet;
+use spraynet_transport::prefetch;
+
+use crate::frame::{Address, Class};
 use crate::switch::CongaTag;
 
 /// Parcels drift towards the regions that receive more than they send, which free the excess.
@@ -18,11 +21,16 @@ pub(crate) struct Parcel {
 }
 
 impl Parcel {
-    /// Reads something from each of its cache lines.
-    #[inline]
-    pub(crate) fn touch(&self) -> usize {
-        let Packet { body, report, .. } = &self.packet;
-        self.from.host as usize + usize::from(matches!(body, Body::Data(_))) + report.gaps.len()
+    /// Only an ACK has a report.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, class: Class) {
+        let without_report = offset_of!(Self, packet) + offset_of!(Packet, report);
+        prefetch::bytes_at(self, without_report);
+        let rest = if class == Class::Control { without_report } else { 0 };
+        prefetch::bytes_at(
+            std::ptr::from_ref(self).wrapping_byte_add(rest),
+            size_of::<Self>() - without_report,
+        );
     }
 }
 
@@ -31,6 +39,13 @@ pub(crate) struct Spares {
     #[allow(clippy::vec_box, reason = "each will travel in its box")]
     parcels: Vec<Box<Parcel>>,
     most: usize,
+}
+
+impl Drop for Spares {
+    /// The allocator takes them back several times as fast in the order of their addresses.
+    fn drop(&mut self) {
+        self.parcels.sort_unstable_by_key(|parcel| std::ptr::from_ref::<Parcel>(parcel));
+    }
 }
 
 impl Spares {

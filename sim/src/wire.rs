@@ -82,23 +82,49 @@ impl Wire {
         }
     }
 
-    /// Begins to send `frame` at `now`, which is not before `free_at`.
     #[inline(always)]
-    pub(crate) fn send(&mut self, now: Time, frame: Frame, post: &mut Post) {
-        self.last_bytes = frame.bytes;
-        let is_lost = now >= self.troubled_from && self.loses(now);
-        self.free_at = now.saturating_add(self.time_for(frame.bytes));
-        self.bytes += u64::from(self.last_bytes);
-        if is_lost {
+    pub(crate) fn peer(&self) -> Place {
+        self.peer
+    }
+
+    /// Whether no frame that begins before `end` can meet a fault or be lost.
+    #[inline(always)]
+    pub(crate) fn is_calm_until(&self, end: Time) -> bool {
+        self.troubled_from >= end
+    }
+
+    /// Begins to send `frame` at `now`, which is not before `free_at`, and leaves it blank.
+    #[inline(always)]
+    pub(crate) fn send(&mut self, now: Time, frame: &mut Frame, post: &mut Post) {
+        if now >= self.troubled_from && self.loses(now, frame.bytes) {
             return post.discard(frame);
         }
-        self.deliver(self.free_at, frame, post);
+        post.deliver_all(self.peer, |tray| _ = self.send_into(now, frame, tray));
+    }
+
+    /// The same on a calm wire, into its peer's `tray`. Gives the frame there.
+    #[inline(always)]
+    pub(crate) fn send_into<'a>(
+        &mut self,
+        now: Time,
+        frame: &mut Frame,
+        tray: &'a mut Vec<Frame>,
+    ) -> &'a mut Frame {
+        self.occupy(now, frame.bytes);
+        self.launch(self.free_at, frame, tray)
+    }
+
+    #[inline(always)]
+    fn occupy(&mut self, now: Time, bytes: u16) {
+        self.free_at = now.saturating_add(self.time_for(bytes));
+        self.bytes += u64::from(bytes);
+        self.last_bytes = bytes;
     }
 
     /// Begins to send a pause or its end at `now`, which is not before [`Self::idle_at`].
     ///
     /// It is never lost. Real ports repeat theirs, and let a pause expire.
-    pub(crate) fn signal(&mut self, now: Time, frame: Frame, post: &mut Post) {
+    pub(crate) fn signal(&mut self, now: Time, mut frame: Frame, post: &mut Post) {
         self.follow_timeline(now);
         let end = now.saturating_add(self.time_for(frame.bytes));
         match self.trouble.as_mut().and_then(|trouble| trouble.pause.as_mut()) {
@@ -107,7 +133,7 @@ impl Wire {
         }
         self.last_bytes = frame.bytes;
         self.bytes += u64::from(frame.bytes);
-        self.deliver(end, frame, post);
+        post.deliver_all(self.peer, |tray| _ = self.launch(end, &mut frame, tray));
     }
 
     /// Takes the pause, or the end of one, that the other end has sent.
@@ -154,7 +180,8 @@ impl Wire {
     /// At the rate that the last frame had.
     #[inline]
     pub(crate) fn time_for(&self, bytes: u16) -> Time {
-        self.byte_time.saturating_mul(bytes.into()).div_ceil(1 << FRACTION_BITS)
+        self.byte_time.saturating_mul(bytes.into()).saturating_add((1 << FRACTION_BITS) - 1)
+            >> FRACTION_BITS
     }
 
     /// The rate that a fault gives it at `now`.
@@ -164,9 +191,15 @@ impl Wire {
     }
 
     #[inline(always)]
-    fn deliver(&self, left_at: Time, mut frame: Frame, post: &mut Post) {
+    fn launch<'a>(
+        &self,
+        left_at: Time,
+        frame: &mut Frame,
+        tray: &'a mut Vec<Frame>,
+    ) -> &'a mut Frame {
+        let frame = frame.move_to(tray);
         (frame.at, frame.ingress) = (left_at.saturating_add(self.latency), self.peer_port);
-        post.deliver(self.peer, frame);
+        frame
     }
 
     fn follow_timeline(&mut self, now: Time) {
@@ -177,18 +210,21 @@ impl Wire {
         }
     }
 
+    /// A frame that is lost takes its time on the wire too.
     #[cold]
-    fn loses(&mut self, now: Time) -> bool {
+    fn loses(&mut self, now: Time, bytes: u16) -> bool {
         self.follow_timeline(now);
         let Some(trouble) = &mut self.trouble else { return false };
         let Condition { down, loss, until, .. } = trouble.now;
         let loss = either(loss, trouble.healthy_loss);
         self.troubled_from = if down || loss > 0.0 { now } else { until };
-        if down {
-            self.last_bytes = 0;
-        }
         let is_lost = down || (loss > 0.0 && trouble.rng.chance(loss));
         trouble.drops += u64::from(is_lost);
+        if down {
+            (self.free_at, self.last_bytes) = (now.saturating_add(self.time_for(bytes)), 0);
+        } else if is_lost {
+            self.occupy(now, bytes);
+        }
         is_lost
     }
 

@@ -19,6 +19,8 @@ mod network;
 #[doc(hidden)]
 pub mod packet;
 pub mod policy;
+#[doc(hidden)]
+pub mod prefetch;
 mod profile;
 mod receiver;
 mod registry;

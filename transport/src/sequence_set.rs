@@ -1,5 +1,6 @@
 //! A sliding bitmap of sequence numbers.
 
+use crate::prefetch;
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -76,8 +77,8 @@ impl SequenceSet {
     }
 
     #[inline]
-    pub(crate) fn touch(&self) -> u64 {
-        self.words.front().copied().unwrap_or(0)
+    pub(crate) fn prefetch(&self) {
+        prefetch::front(&self.words);
     }
 }
 

@@ -13,11 +13,13 @@ use std::ops::Range;
 
 use spraynet_transport::units::Duration;
 
+use super::arrivals::TOO_LATE;
 use crate::topology::{NodeId, Topology};
 use crate::{Scenario, Time};
 
 /// Keeps what one round holds, in frames and in samples, within bounds on very long links.
-const MAX_STRIDE: Duration = Duration::from_micros(32);
+const MAX_STRIDE: Duration = Duration::from_micros(16);
+const _: () = assert!(2 * MAX_STRIDE.picos() < TOO_LATE / 2);
 
 pub(crate) type Round = u64;
 

@@ -18,6 +18,7 @@ mod watchdog;
 
 use std::ops::ControlFlow;
 
+pub(crate) use arrivals::Arrivals;
 use calendar::NO_ROUND;
 use crew::Crew;
 use grid::{Grid, Round};

@@ -2,9 +2,10 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
-use std::ops::Range;
 
-use super::arrivals::Arrivals;
+use spraynet_transport::prefetch;
+
+use super::arrivals::Sorter;
 use super::calendar::{Calendar, NO_ROUND};
 use super::grid::{Grid, Round, Side};
 use super::partition::Place;
@@ -52,7 +53,9 @@ struct Mailbox {
 
 /// What one region has for another after a round.
 pub(super) struct Bag {
-    pub(super) frames: Vec<(Place, Frame)>,
+    frames: Vec<Frame>,
+    /// Whom the frames are for, and how many in a row.
+    labels: Vec<(Place, u32)>,
     pub(super) notices: Vec<(Place, Notice)>,
     /// By the side that it is for.
     soonest: [Time; 2],
@@ -60,7 +63,7 @@ pub(super) struct Bag {
 
 impl Default for Bag {
     fn default() -> Self {
-        Self { frames: Vec::new(), notices: Vec::new(), soonest: [NEVER; 2] }
+        Self { frames: Vec::new(), labels: Vec::new(), notices: Vec::new(), soonest: [NEVER; 2] }
     }
 }
 
@@ -84,6 +87,8 @@ pub(crate) struct Post {
     bags: Vec<Bag>,
     /// A bit for each bag that is not empty.
     filled: u128,
+    /// Empty, for whoever needs room.
+    pub(crate) scratch: Vec<Frame>,
     pub(crate) spares: Spares,
     pub(crate) fates: FatesByJob,
 }
@@ -98,20 +103,48 @@ impl Post {
             calendar: Calendar::new(slots),
             bags: (0..regions).map(|_| Bag::default()).collect(),
             filled: 0,
+            scratch: Vec::new(),
             spares: Spares::new(regions > 1),
             fates: FatesByJob::default(),
         }
     }
 
+    /// `send` adds one or more frames to the tray that it is given, the earliest first.
     #[inline(always)]
-    pub(crate) fn deliver(&mut self, to: Place, frame: Frame) {
-        if to.region() != self.region {
-            return self.bag(to, frame.at).frames.push((to, frame));
+    pub(crate) fn deliver_all(&mut self, to: Place, send: impl FnOnce(&mut Vec<Frame>)) {
+        let is_local = to.region() == self.region;
+        let tray = match is_local {
+            true => &mut self.mailboxes[to.slot()].frames,
+            false => &mut self.bags[to.region()].frames,
+        };
+        let before = tray.len();
+        send(tray);
+        let (at, count) = (tray[before].at, tray.len() - before);
+        match is_local {
+            true => self.wake(to.slot(), to.side(), at),
+            false => self.bag(to, at).labels.push((to, count as u32)),
         }
-        let (at, mailbox) = (frame.at, &mut self.mailboxes[to.slot()]);
-        mailbox.frames.push(frame);
-        if at < mailbox.booked_from {
-            self.book(to.slot(), to.side(), at);
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_mailbox(&self, slot: usize) {
+        prefetch::bytes_at(&self.mailboxes[slot], 1);
+    }
+
+    /// Asks for the memory that the next few frames for `to` will go into.
+    #[inline(always)]
+    pub(crate) fn prefetch_tray(&self, to: Place) {
+        if to.region() == self.region {
+            let frames = &self.mailboxes[to.slot()].frames;
+            prefetch::bytes_at(frames.as_ptr_range().end, 10 * size_of::<Frame>());
+        }
+    }
+
+    /// Takes the frames out of a bag from another region.
+    pub(super) fn unpack(&mut self, bag: &mut Bag) {
+        let mut frames = bag.frames.drain(..);
+        for (to, count) in bag.labels.drain(..) {
+            self.deliver_all(to, |tray| tray.extend(frames.by_ref().take(count as usize)));
         }
     }
 
@@ -158,7 +191,8 @@ impl Post {
 
     /// Takes a host's frame that is lost.
     #[inline(always)]
-    pub(crate) fn discard(&mut self, frame: Frame) {
+    pub(crate) fn discard(&mut self, frame: &mut Frame) {
+        let frame = frame.take();
         if let Some(parcel) = frame.parcel {
             self.fates.on_loss(parcel.from.job, frame.marks);
             self.spares.put(parcel);
@@ -179,31 +213,41 @@ impl Post {
         &self.mailboxes[slot].frames
     }
 
-    /// Begins a node's turn. Gives the frames that reach it within `span`, in order, and the time
-    /// of the first that is later. The node is booked no more.
+    /// Begins a node's turn, which ends at `end`, and lends it its frames. It is booked no more.
     #[inline]
-    pub(super) fn collect<'a>(
-        &mut self,
-        slot: usize,
-        span: &Range<Time>,
-        arrivals: &'a mut Arrivals,
-    ) -> (&'a mut [Frame], Time) {
+    pub(super) fn open(&mut self, slot: usize, end: Time) -> Vec<Frame> {
         let Mailbox { frames, booked_from, distant } = &mut self.mailboxes[slot];
         *booked_from = NEVER;
         self.calendar.cancel(slot as u32);
-        while distant.peek().is_some_and(|next| next.0.at < span.end) {
+        while distant.peek().is_some_and(|next| next.0.at < end) {
             frames.extend(distant.pop().map(|next| next.0));
         }
-        let (due, later) = arrivals.sort(frames, span);
-        let (mut next, far) = (NEVER, span.end + NEAR_ROUNDS * self.grid.length());
-        for frame in later {
+        std::mem::take(frames)
+    }
+
+    /// Takes back those of `frames` that `sorter` found to be later. Returns when the first arrives.
+    #[inline]
+    pub(super) fn close(
+        &mut self,
+        slot: usize,
+        end: Time,
+        mut frames: Vec<Frame>,
+        sorter: &Sorter,
+    ) -> Time {
+        let mailbox = &mut self.mailboxes[slot];
+        let (mut next, far) = (NEVER, end + NEAR_ROUNDS * self.grid.length());
+        for index in sorter.later() {
+            let frame = &mut frames[index];
             next = next.min(frame.at);
             if frame.at < far {
-                frames.push(frame.take());
+                frame.move_to(&mut self.scratch);
             } else {
-                distant.push(Distant(frame.take()));
+                mailbox.distant.push(Distant(frame.take()));
             }
         }
-        (due, distant.peek().map_or(next, |first| next.min(first.0.at)))
+        frames.clear();
+        frames.append(&mut self.scratch);
+        mailbox.frames = frames;
+        mailbox.distant.peek().map_or(next, |first| next.min(first.0.at))
     }
 }

@@ -1,21 +1,21 @@
 //! A part of the fabric that one thread at a time runs. It shares nothing that changes.
 
-use std::hint::black_box;
 use std::ops::Range;
 
-use super::arrivals::Arrivals;
+use spraynet_transport::prefetch;
+
+use super::arrivals::{Arrivals, Sorter};
 use super::grid::{Round, Side};
 use super::partition::Place;
 use super::post::{Bag, Post};
 use crate::Time;
-use crate::frame::Frame;
 use crate::host::{Host, Journal, Notice, World};
 use crate::ideal::IdealTimes;
 use crate::sampler::{Node, Sampler};
 use crate::switch::{Discipline, Switch};
 
-/// How many hosts have their arrivals and their state loaded at a time.
-const WARM_HOSTS: usize = 16;
+/// If no more hosts have a turn, they are likely to be in cache from their last.
+const HOSTS_IN_CACHE: usize = 24;
 
 /// What all regions read.
 pub(super) struct Setting {
@@ -56,15 +56,15 @@ pub(super) struct Region {
     pub(super) next: Round,
     /// The frames and turns of its last round.
     pub(super) work: usize,
-    arrivals: Arrivals,
+    sorter: Sorter,
     due: Vec<u32>,
 }
 
 impl Region {
     pub(super) fn new(mut nodes: Nodes, samplers: [Sampler; 2], ideal: IdealTimes) -> Self {
-        let (inbox, empty_bags, arrivals, due) = Default::default();
+        let (inbox, empty_bags, sorter, due) = Default::default();
         let next = nodes.post.calendar.next();
-        Self { nodes, samplers, ideal, inbox, empty_bags, next, work: 0, arrivals, due }
+        Self { nodes, samplers, ideal, inbox, empty_bags, next, work: 0, sorter, due }
     }
 
     /// Runs the nodes whose turn it is. `progress_at` is the whole run's.
@@ -72,7 +72,7 @@ impl Region {
         let &Order { round, ref span, reached } = order;
         self.open_inbox();
         let side = Side::running_in(round);
-        let Self { nodes, samplers, arrivals, due, .. } = self;
+        let Self { nodes, samplers, sorter, due, .. } = self;
         let sampler = &mut samplers[side as usize];
         sampler.catch_up(reached, progress_at, &mut nodes.hosts, &mut nodes.switches);
 
@@ -85,21 +85,23 @@ impl Region {
         let hosts = due.partition_point(|&slot| (slot as usize) < nodes.hosts.len());
         self.work = due.len();
         for (turn, &slot) in due.iter().enumerate() {
-            if turn < hosts && turn.is_multiple_of(WARM_HOSTS) {
-                nodes.warm(&due[turn..hosts.min(turn + WARM_HOSTS)]);
+            if turn < hosts && hosts > HOSTS_IN_CACHE {
+                nodes.prefetch(&due[turn + 1..hosts]);
             }
             let (slot, mut rest) = (slot as usize, span.clone());
-            let (mut frames, next_frame) = nodes.post.collect(slot, span, arrivals);
-            self.work += frames.len();
+            let mut frames = nodes.post.open(slot, span.end);
+            let mut arrivals = sorter.sort(&mut frames, span);
+            self.work += arrivals.len();
             for bin in sampler.bins_for(slot) {
                 let end = sampler.end_of(bin);
-                let before;
-                (before, frames) = frames.split_at_mut(frames.partition_point(|it| it.at < end));
-                nodes.run(slot, before, rest.start..end, setting);
+                if end > rest.start {
+                    nodes.run(slot, arrivals.before(end), rest.start..end, setting);
+                    rest.start = end;
+                }
                 sampler.read(bin, end, nodes.get(slot));
-                rest.start = rest.start.max(end);
             }
-            let wake = nodes.run(slot, frames, rest, setting);
+            let wake = nodes.run(slot, arrivals, rest, setting);
+            let next_frame = nodes.post.close(slot, span.end, frames, sorter);
             nodes.post.wake(slot, side, wake.min(next_frame));
         }
 
@@ -115,7 +117,7 @@ impl Region {
 
     pub(super) fn open_inbox(&mut self) {
         for mut bag in self.inbox.drain(..) {
-            bag.frames.drain(..).for_each(|(to, frame)| self.nodes.post.deliver(to, frame));
+            self.nodes.post.unpack(&mut bag);
             bag.notices.drain(..).for_each(|(to, notice)| self.nodes.notify(to, notice));
             self.empty_bags.push(bag);
         }
@@ -124,16 +126,10 @@ impl Region {
 
 impl Nodes {
     #[inline]
-    fn run(
-        &mut self,
-        slot: usize,
-        arrivals: &mut [Frame],
-        span: Range<Time>,
-        with: &Setting,
-    ) -> Time {
+    fn run(&mut self, slot: usize, arrivals: Arrivals, span: Range<Time>, with: &Setting) -> Time {
         let Self { hosts, switches, post, journal } = self;
         match slot.checked_sub(hosts.len()) {
-            Some(index) => switches[index].run(arrivals, span.end, &with.discipline, post),
+            Some(index) => switches[index].run(arrivals, span, &with.discipline, post),
             None => hosts[slot].run(arrivals, span, &with.world, post, journal),
         }
     }
@@ -148,12 +144,25 @@ impl Nodes {
         }
     }
 
-    /// Loads what these hosts are about to read in tight loops, where the cache misses overlap.
+    /// Asks for what the `next` hosts will need, while this one runs. The nearer a host's turn, the
+    /// more of its pointers can be followed without waiting.
     #[inline]
-    fn warm(&self, hosts: &[u32]) {
-        let frames = hosts.iter().flat_map(|&host| self.post.peek(host as usize));
-        let parcels = frames.filter_map(|frame| frame.parcel.as_deref());
-        black_box(parcels.fold(0, |sum, parcel| sum ^ parcel.touch()));
-        black_box(hosts.iter().fold(0, |sum, &host| sum ^ self.hosts[host as usize].touch()));
+    fn prefetch(&self, next: &[u32]) {
+        let host = |ahead: usize| {
+            next.get(ahead).map(|&slot| (&self.hosts[slot as usize], self.post.peek(slot as usize)))
+        };
+        next.get(4).inspect(|&&slot| self.post.prefetch_mailbox(slot as usize));
+        if let Some((host, frames)) = host(3) {
+            prefetch::whole(host);
+            prefetch::whole(frames);
+        }
+        if let Some((host, frames)) = host(2) {
+            host.prefetch(1);
+            for frame in frames {
+                frame.parcel.iter().for_each(|parcel| parcel.prefetch(frame.class));
+            }
+        }
+        host(1).inspect(|(host, _)| host.prefetch(2));
+        host(0).inspect(|(host, _)| host.prefetch(3));
     }
 }

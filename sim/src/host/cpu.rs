@@ -10,7 +10,7 @@ use spraynet_transport::units::{Duration, Instant};
 use spraynet_transport::{Arrival, Rng};
 
 use super::{Host, Journal, Turn, World};
-use crate::engine::Post;
+use crate::engine::{Arrivals, Post};
 use crate::frame::Frame;
 use crate::parcel::Parcel;
 use crate::topology::NodeId;
@@ -135,7 +135,7 @@ impl Host {
     #[cold]
     pub(super) fn run_on_cores(
         &mut self,
-        arrivals: &mut [Frame],
+        mut arrivals: Arrivals,
         round: Range<Time>,
         world: &World,
         post: &mut Post,
@@ -144,17 +144,19 @@ impl Host {
         let Self { nics, software } = self;
         let ranks = software.ranks.as_mut().expect("a host without ranks never has a turn");
         let mut cores = std::mem::take(&mut ranks.cores);
-        let mut arrivals = arrivals.iter_mut().peekable();
         let mut now = round.start;
         let wake = loop {
             let wakes =
                 nics.iter().zip(&*cores).map(|(nic, it)| it.next_time(now, nic.next_time(now)));
             let wake = wakes.fold(software.notice_at, Time::min);
-            now = arrivals.peek().map_or(wake, |frame| frame.at.min(wake));
+            let arrival = arrivals.next_time();
+            now = arrival.min(wake);
             if now >= round.end {
                 break wake;
             }
-            if let Some(frame) = arrivals.next_if(|frame| frame.at == now) {
+            if arrival == now
+                && let Some(frame) = arrivals.next()
+            {
                 let nic = usize::from(frame.ingress);
                 if let Some(parcel) = frame.parcel.take() {
                     journal.delivered_packets += 1;

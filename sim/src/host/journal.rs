@@ -74,8 +74,8 @@ impl Token {
     }
 }
 
-/// Something that happens at a host with no packet to bring it.
-#[derive(Clone, Copy)]
+/// Something that happens at a host with no packet to bring it. The first three fields order them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Notice {
     pub(crate) at: Time,
     pub(super) origin: NodeId,
@@ -84,7 +84,7 @@ pub(crate) struct Notice {
     pub(super) subject: Subject,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Subject {
     /// The job of the rank in this seat begins.
     Start(u16),

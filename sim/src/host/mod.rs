@@ -24,7 +24,7 @@ use spraynet_transport::packet::Body;
 use spraynet_transport::units::Instant;
 use spraynet_transport::{Arrival, Counters, PathStats, Published, Trace};
 
-use crate::engine::Post;
+use crate::engine::{Arrivals, Post};
 use crate::frame::{Address, Frame};
 use crate::parcel::Parcel;
 use crate::{Flow, JobId, NEVER, RankTimes, Time};
@@ -106,18 +106,17 @@ impl Host {
         self.software.ranks.as_ref().and_then(|ranks| ranks.inside()).map_or(&[], Inside::bytes)
     }
 
-    /// Reads what its turn will need. See `Nodes::warm`.
-    #[inline]
-    pub(crate) fn touch(&self) -> u64 {
-        let touch = |sum, nic: &Nic| sum ^ nic.wire.free_at ^ nic.endpoint.touch();
-        self.nics.iter().fold(self.software.notice_at, touch)
+    /// See [`Endpoint::prefetch`](spraynet_transport::Endpoint::prefetch).
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, depth: u8) {
+        self.nics.iter().for_each(|nic| nic.endpoint.prefetch(depth));
     }
 
     /// Runs through `round`. Returns when it next has something to do by itself.
     #[inline(never)]
     pub(crate) fn run(
         &mut self,
-        arrivals: &mut [Frame],
+        arrivals: Arrivals,
         round: Range<Time>,
         world: &World,
         post: &mut Post,
@@ -152,22 +151,24 @@ impl Software {
     fn run(
         &mut self,
         nics: &mut [Nic],
-        arrivals: &mut [Frame],
+        mut arrivals: Arrivals,
         round: Range<Time>,
         world: &World,
         post: &mut Post,
         journal: &mut Journal,
     ) -> Time {
-        let mut arrivals = arrivals.iter_mut().peekable();
         let mut now = round.start;
         loop {
             let wake = nics.iter().fold(self.notice_at, |wake, nic| wake.min(nic.next_time(now)));
-            now = arrivals.peek().map_or(wake, |frame| frame.at.min(wake));
+            let arrival = arrivals.next_time();
+            now = arrival.min(wake);
             if now >= round.end {
                 return wake;
             }
             let mut turn = Turn { now, nics, world, journal };
-            if let Some(frame) = arrivals.next_if(|frame| frame.at == now) {
+            if arrival == now
+                && let Some(frame) = arrivals.next()
+            {
                 self.receive(frame, &mut turn, post);
             }
             let mut is_due = self.notice_at <= now;

@@ -55,7 +55,7 @@ impl Nic {
         let packet = &parcel.packet;
         let now = self.cache.as_mut().map_or(now, |cache| cache.look_up(now, packet.connection));
         let ports = u64::from(self.address.host) << 16 | u64::from(packet.path.0);
-        let frame = Frame {
+        let mut frame = Frame {
             at: now,
             flow_hash: Rng::new(packet.connection.0 ^ ports).next_u64() as u32,
             leaf: transmit.to.leaf,
@@ -70,6 +70,6 @@ impl Nic {
             },
             parcel: Some(parcel),
         };
-        self.wire.send(now, frame, post);
+        self.wire.send(now, &mut frame, post);
     }
 }

@@ -18,9 +18,9 @@ use crate::{Fabric, NEVER, Time};
 const BURST_FRAMES: u64 = 4;
 
 pub(super) enum Verdict {
-    Pass(Frame),
+    Pass,
     Held,
-    Drop(Frame),
+    Drop,
 }
 
 pub(super) struct Cap {
@@ -54,7 +54,7 @@ impl Cap {
     }
 
     /// Takes a frame that has just come from a host.
-    pub(super) fn police(&mut self, mut frame: Frame, rules: &Discipline) -> Verdict {
+    pub(super) fn police(&mut self, frame: &mut Frame, rules: &Discipline) -> Verdict {
         let (now, key) = (frame.at, (frame.ingress, frame.flow_hash));
         let tally = &mut self.tallies[usize::from(frame.ingress)];
         let full_at = self.buckets.get(&key, now).unwrap_or(now);
@@ -62,19 +62,19 @@ impl Cap {
         let ahead = self.rate.bytes_in(Duration::from_picos(wait));
         if wait > 0 && ahead + u64::from(frame.bytes) > self.limit {
             if !rules.is_trimming {
-                return Verdict::Drop(frame);
+                return Verdict::Drop;
             }
-            rules.trim(&mut frame, Marks::NONE, tally);
-            return Verdict::Pass(frame);
+            rules.trim(frame, Marks::NONE, tally);
+            return Verdict::Pass;
         }
         let full_at = full_at.saturating_add(self.rate.time_for(frame.bytes.into()).picos());
         self.buckets.set(key, full_at, now, full_at - now);
         if wait == 0 {
-            return Verdict::Pass(frame);
+            return Verdict::Pass;
         }
-        rules.mark(&mut frame, ahead, &mut self.rng, tally);
+        rules.mark(frame, ahead, &mut self.rng, tally);
         self.arrivals += 1;
-        self.held.insert((now + wait, self.arrivals), frame);
+        self.held.insert((now + wait, self.arrivals), frame.take());
         Verdict::Held
     }
 

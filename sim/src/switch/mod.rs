@@ -4,16 +4,19 @@
 //! runs on its own. Anything more (PFC, shared memory, routing by load, caps, telemetry, a slowed
 //! port) is done by a [`Pipeline`], which costs a plain switch one test per round.
 
+mod batch;
 mod cap;
 mod deadlock;
 mod expiring;
+mod fifo;
 mod memory;
 mod pfc;
 mod pipeline;
 mod queue;
 mod routing;
 
-use std::hint::black_box;
+use std::hint::select_unpredictable;
+use std::ops::Range;
 use std::sync::Arc;
 
 use cap::Cap;
@@ -23,9 +26,10 @@ pub(crate) use pipeline::Pipeline;
 pub(crate) use queue::{Discipline, OutputPort, Tally};
 pub(crate) use routing::CongaTag;
 pub use routing::{Routing, RoutingKind};
+use smallvec::{SmallVec, smallvec};
 use spraynet_transport::Rng;
 
-use crate::engine::Post;
+use crate::engine::{Arrivals, Post};
 use crate::fault::Rerouting;
 use crate::frame::Frame;
 use crate::topology::{NodeId, RouteTable};
@@ -33,8 +37,8 @@ use crate::{NEVER, Time};
 
 pub(crate) struct Switch {
     pub(crate) ports: Box<[OutputPort]>,
-    /// The ports that may have frames waiting.
-    listed: Vec<u16>,
+    /// A bit for each port of a plain switch that has frames.
+    busy: SmallVec<[u64; 2]>,
     forwarding: Forwarding,
     pipeline: Option<Box<Pipeline>>,
 }
@@ -57,43 +61,95 @@ impl Switch {
         forwarding: Forwarding,
         pipeline: Option<Box<Pipeline>>,
     ) -> Self {
-        Self { ports, listed: Vec::new(), forwarding, pipeline }
+        Self { busy: smallvec![0; ports.len().div_ceil(64)], ports, forwarding, pipeline }
     }
 
-    /// Runs up to, not including, `end`. Returns when it next has something to do by itself.
-    #[inline(never)]
+    /// Runs through `span`. Returns when it next has something to do by itself.
+    #[inline]
     pub(crate) fn run(
         &mut self,
-        arrivals: &mut [Frame],
+        arrivals: Arrivals,
+        span: Range<Time>,
+        rules: &Discipline,
+        post: &mut Post,
+    ) -> Time {
+        let Self { ports, forwarding, pipeline, .. } = self;
+        match pipeline {
+            Some(pipeline) => pipeline.run(ports, forwarding, arrivals, span.end, rules, post),
+            None if arrivals.len() >= 2 * ports.len() => self.run_busy(arrivals, span, rules, post),
+            None => self.run_light(arrivals, span.end, rules, post),
+        }
+    }
+
+    #[inline(never)]
+    fn run_busy(
+        &mut self,
+        arrivals: Arrivals,
+        span: Range<Time>,
+        rules: &Discipline,
+        post: &mut Post,
+    ) -> Time {
+        self.ports.iter().for_each(OutputPort::prefetch);
+        self.hand_out(arrivals, post, |port, frame, _| port.stage(frame, rules));
+        self.visit_busy(|port, next| {
+            next.inspect(|next| post.prefetch_tray(next.wire.peer()));
+            port.flush(&span, rules, post)
+        })
+    }
+
+    #[inline(never)]
+    fn run_light(
+        &mut self,
+        arrivals: Arrivals,
         end: Time,
         rules: &Discipline,
         post: &mut Post,
     ) -> Time {
-        if let Some(pipeline) = &mut self.pipeline {
-            return pipeline.run(&mut self.ports, &mut self.forwarding, arrivals, end, rules, post);
-        }
-        self.warm(arrivals.len());
-        for frame in arrivals {
-            let Some(index) = self.forwarding.route(frame, frame.at, |_| None) else {
-                self.ports[usize::from(frame.ingress)].turn_away(frame.take(), post);
-                continue;
-            };
-            let port = &mut self.ports[usize::from(index)];
-            if port.accept(frame.take(), rules, post) && !port.is_listed {
-                port.is_listed = true;
-                self.listed.push(index);
-            }
-        }
-        let mut wake = NEVER;
-        self.listed.retain(|&index| {
-            let port = &mut self.ports[usize::from(index)];
+        self.hand_out(arrivals, post, |port, frame, post| port.accept(frame, rules, post));
+        self.visit_busy(|port, _| {
             port.catch_up(end - 1, rules, post);
-            port.is_listed = port.has_waiting();
-            if port.is_listed {
-                wake = wake.min(port.wire.free_at);
+            port.end_turn()
+        })
+    }
+
+    #[inline(always)]
+    fn hand_out(
+        &mut self,
+        mut arrivals: Arrivals,
+        post: &mut Post,
+        mut give: impl FnMut(&mut OutputPort, &mut Frame, &mut Post),
+    ) {
+        let (ports, busy) = (&mut self.ports[..], &mut self.busy[..]);
+        while let Some(frame) = arrivals.next() {
+            match self.forwarding.route(frame, frame.at, |_| None).map(usize::from) {
+                Some(index) => {
+                    give(&mut ports[index], frame, post);
+                    busy[index / 64] |= 1 << (index % 64);
+                }
+                None => ports[usize::from(frame.ingress)].turn_away(frame, post),
             }
-            port.is_listed
-        });
+        }
+    }
+
+    /// `visit` is also shown the port that follows, and returns when its own next sends.
+    #[inline(always)]
+    fn visit_busy(
+        &mut self,
+        mut visit: impl FnMut(&mut OutputPort, Option<&OutputPort>) -> Time,
+    ) -> Time {
+        let mut wake = NEVER;
+        for (word, ports) in self.busy.iter_mut().zip(self.ports.chunks_mut(64)) {
+            let mut left = *word;
+            while left != 0 {
+                let index = left.trailing_zeros() as usize;
+                left &= left - 1;
+                let (port, rest) =
+                    ports[index..].split_first_mut().expect("a bit stands for a port");
+                let next = visit(port, rest.first());
+                *word ^= u64::from(next == NEVER) << index;
+                wake = wake.min(next);
+            }
+        }
         wake
     }
 
@@ -110,17 +166,6 @@ impl Switch {
     fn cap(&self) -> Option<&Cap> {
         self.pipeline.as_ref()?.cap.as_ref()
     }
-
-    /// Loads what this round will need in one tight loop, where the cache misses overlap.
-    #[inline]
-    fn warm(&self, arrivals: usize) {
-        let touch = |sum, port: &OutputPort| sum ^ port.touch();
-        black_box(if arrivals >= self.ports.len() {
-            self.ports.iter().fold(0, touch)
-        } else {
-            self.listed.iter().map(|&index| &self.ports[usize::from(index)]).fold(0, touch)
-        });
-    }
 }
 
 impl Forwarding {
@@ -135,24 +180,25 @@ impl Forwarding {
     }
 
     /// The port for `frame`: what `choose` picks among the next hops or, failing that, the hash.
-    #[inline]
+    #[inline(always)]
     fn route(
         &mut self,
         frame: &Frame,
         now: Time,
         choose: impl FnOnce(&[u16]) -> Option<u16>,
     ) -> Option<u16> {
-        if self.leaf == Some(frame.leaf) {
-            return Some(frame.exit_port);
-        }
         if now >= self.reroute_at {
             self.reroute(now);
         }
-        let hops = self.routes.next_hops(frame.leaf);
-        choose(hops).or_else(|| {
-            let choice = Rng::new(self.salt ^ u64::from(frame.flow_hash)).below(hops.len() as u64);
-            hops.get(choice as usize).copied()
-        })
+        let (is_last, hops) = (self.leaf == Some(frame.leaf), self.routes.group(frame.leaf));
+        if !is_last && let Some(port) = choose(hops) {
+            return Some(port);
+        }
+        let choice = Rng::new(self.salt ^ u64::from(frame.flow_hash)).below(hops.len() as u64);
+        match hops.get(choice as usize) {
+            Some(&port) => Some(select_unpredictable(is_last, frame.exit_port, port)),
+            None => is_last.then_some(frame.exit_port),
+        }
     }
 
     #[cold]

@@ -107,7 +107,7 @@ impl Pfc {
             let port = &mut self.ports[usize::from(index)];
             port.has_paused = port.is_full;
             let class = if port.is_full { Class::Pause } else { Class::Resume };
-            Frame::to_neighbour(class, SIGNAL_BYTES)
+            Frame { class, bytes: SIGNAL_BYTES, ..Frame::BLANK }
         })
     }
 }

@@ -15,7 +15,7 @@ use super::memory::Memory;
 use super::pfc::Pfc;
 use super::routing::{Fork, Router};
 use super::{Discipline, Forwarding, OutputPort};
-use crate::engine::Post;
+use crate::engine::{Arrivals, Post};
 use crate::fault::Timeline;
 use crate::frame::{Class, Frame};
 use crate::topology::{NodeId, Port};
@@ -80,15 +80,15 @@ impl Pipeline {
         &mut self,
         ports: &mut [OutputPort],
         forwarding: &mut Forwarding,
-        arrivals: &mut [Frame],
+        mut arrivals: Arrivals,
         end: Time,
         rules: &Discipline,
         post: &mut Post,
     ) -> Time {
         let parts = &mut Parts { ports, forwarding, rules, post };
-        for frame in arrivals {
+        while let Some(frame) = arrivals.next() {
             self.advance(frame.at, parts);
-            self.arrive(frame.take(), parts);
+            self.arrive(frame, parts);
         }
         self.advance(end - 1, parts)
     }
@@ -103,29 +103,29 @@ impl Pipeline {
             } else if departure <= release {
                 self.departures.pop();
                 self.depart(port, departure, parts);
-            } else if let Some(frame) = self.cap.as_mut().and_then(Cap::release) {
-                self.forward(frame, release, parts);
+            } else if let Some(mut frame) = self.cap.as_mut().and_then(Cap::release) {
+                self.forward(&mut frame, release, parts);
             }
         }
     }
 
-    fn arrive(&mut self, frame: Frame, parts: &mut Parts) {
+    fn arrive(&mut self, frame: &mut Frame, parts: &mut Parts) {
         let (now, ingress) = (frame.at, frame.ingress);
         let port = &mut parts.ports[usize::from(ingress)];
         if frame.class.is_pfc() {
-            port.wire.obey(&frame);
+            port.wire.obey(frame);
             return self.schedule(ingress, now, parts);
         }
-        if self.pfc.as_mut().is_some_and(|pfc| !pfc.admit(&frame, &mut self.memory)) {
+        if self.pfc.as_mut().is_some_and(|pfc| !pfc.admit(frame, &mut self.memory)) {
             return port.turn_away(frame, parts.post);
         }
         let verdict = match &mut self.cap {
             Some(cap) if port.leads_to_host => cap.police(frame, parts.rules),
-            _ => Verdict::Pass(frame),
+            _ => Verdict::Pass,
         };
         match verdict {
-            Verdict::Pass(frame) => self.forward(frame, now, parts),
-            Verdict::Drop(frame) => port.turn_away(frame, parts.post),
+            Verdict::Pass => self.forward(frame, now, parts),
+            Verdict::Drop => port.turn_away(frame, parts.post),
             Verdict::Held => {}
         }
         if self.pfc.is_some() {
@@ -133,11 +133,11 @@ impl Pipeline {
         }
     }
 
-    fn forward(&mut self, frame: Frame, now: Time, parts: &mut Parts) {
+    fn forward(&mut self, frame: &mut Frame, now: Time, parts: &mut Parts) {
         let Parts { ports, forwarding, rules, post } = parts;
-        let index = forwarding.route(&frame, now, |hops| {
+        let index = forwarding.route(frame, now, |hops| {
             let router = self.router.as_mut().filter(|_| hops.len() > 1)?;
-            router.choose(&frame, &Fork { now, hops, ports })
+            router.choose(frame, &Fork { now, hops, ports })
         });
         let Some(index) = index else {
             let (ingress, bytes) = (frame.ingress, frame.bytes);
@@ -146,7 +146,7 @@ impl Pipeline {
         };
         let port = &mut ports[usize::from(index)];
         if !port.is_listed && port.wire.free_at <= now {
-            port.serve(&frame, rules);
+            port.serve(frame, rules);
             return self.transmit(index, frame, now, parts);
         }
         if self.pfc.is_some() {
@@ -187,18 +187,18 @@ impl Pipeline {
         if let Some(signal) = self.pfc.as_mut().and_then(|pfc| pfc.take_news(index)) {
             port.wire.signal(now, signal, parts.post);
         } else if port.wire.free_at <= now
-            && let Some(frame) = port.dequeue(&self.rules_of(index, port, now, parts.rules))
+            && let Some(mut frame) = port.dequeue(&self.rules_of(index, port, now, parts.rules))
         {
             if self.pfc.is_none() {
                 self.memory.used -= before - port.data_bytes();
             }
-            self.transmit(index, frame, now, parts);
+            self.transmit(index, &mut frame, now, parts);
         }
         parts.ports[usize::from(index)].is_listed = false;
         self.schedule(index, now, parts);
     }
 
-    fn transmit(&mut self, index: u16, mut frame: Frame, now: Time, parts: &mut Parts) {
+    fn transmit(&mut self, index: u16, frame: &mut Frame, now: Time, parts: &mut Parts) {
         let port = &mut parts.ports[usize::from(index)];
         if self.has_telemetry
             && frame.class == Class::Data
@@ -210,7 +210,7 @@ impl Pipeline {
             parcel.packet.record_hop(Hop::new(link, Instant::from_picos(now), sent, queue, rate));
         }
         if let Some(router) = &mut self.router {
-            router.on_departure(&mut frame, index, now, parts.ports);
+            router.on_departure(frame, index, now, parts.ports);
         }
         let (ingress, bytes) = (frame.ingress, frame.bytes);
         parts.ports[usize::from(index)].wire.send(now, frame, parts.post);

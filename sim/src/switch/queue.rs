@@ -1,20 +1,17 @@
 //! An output port: its queues, and what it marks, trims and drops.
-//!
-//! A port has no events of its own. Before it takes a frame, and at the end of a round, it catches
-//! up on the transmissions that have begun since it was last looked at.
-
-use std::collections::VecDeque;
 
 use spraynet_transport::Rng;
 use spraynet_transport::packet::Marks;
 
+use super::batch::Arrived;
+use super::fifo::Fifo;
 use crate::engine::Post;
 use crate::frame::{Class, Frame};
 use crate::wire::Wire;
 use crate::{Fabric, QueueKind, Time};
 
 /// In buffers. Enough senders fill a port with headers alone, so past this, data gets half of it.
-const MAX_CONTROL_LEAD: u64 = 4;
+pub(super) const MAX_CONTROL_LEAD: u64 = 4;
 
 /// The rules that all ports share.
 #[derive(Clone, Copy)]
@@ -57,12 +54,10 @@ impl Discipline {
     /// Perhaps marks a frame, by the bytes in its `queue`.
     #[inline(always)]
     pub(super) fn mark(&self, frame: &mut Frame, queue: u64, rng: &mut Rng, tally: &mut Tally) {
-        if queue > self.mark_above
-            && frame.class == Class::Data
-            && rng.below(self.mark_span) < queue - self.mark_above
-        {
-            tally.marks += u64::from(!frame.marks.has(Marks::CONGESTED));
-            frame.marks = frame.marks.with(Marks::CONGESTED);
+        if queue > self.mark_above && frame.class == Class::Data {
+            let is_hit = rng.below(self.mark_span) < queue - self.mark_above;
+            tally.marks += u64::from(is_hit & !frame.marks.has(Marks::CONGESTED));
+            frame.marks = frame.marks.with(Marks(Marks::CONGESTED.0 * u8::from(is_hit)));
         }
     }
 
@@ -78,33 +73,8 @@ impl Discipline {
     }
 
     #[inline]
-    fn goes_first(&self, frame: &Frame) -> bool {
-        self.is_trimming && frame.class == Class::Control
-    }
-}
-
-#[derive(Default)]
-struct Fifo {
-    frames: VecDeque<Frame>,
-    bytes: u64,
-}
-
-impl Fifo {
-    #[inline(always)]
-    fn push(&mut self, frame: Frame) {
-        self.bytes += u64::from(frame.bytes);
-        self.frames.push_back(frame);
-    }
-
-    #[inline(always)]
-    fn take(&mut self, pop: impl FnOnce(&mut VecDeque<Frame>) -> Option<Frame>) -> Option<Frame> {
-        let frame = pop(&mut self.frames)?;
-        self.bytes -= u64::from(frame.bytes);
-        // Rewinds the ring, so that a short queue keeps to the same few cache lines.
-        if self.frames.is_empty() {
-            self.frames.clear();
-        }
-        Some(frame)
+    pub(super) fn goes_first(&self, frame: &Frame) -> bool {
+        self.is_trimming & (frame.class == Class::Control)
     }
 }
 
@@ -117,36 +87,41 @@ pub(crate) struct Tally {
     pub(crate) turned_away: u64,
 }
 
+const DATA: usize = 0;
+/// Used only with trimming.
+const CONTROL: usize = 1;
+
+/// What most frames need is in its first three cache lines.
 #[repr(C, align(64))]
 pub(crate) struct OutputPort {
     pub(crate) wire: Wire,
     /// The part of the buffer that the frame on the wire still holds.
-    in_service: u16,
-    /// It is on its switch's list of ports with frames waiting.
+    pub(super) in_service: u16,
+    /// Its pipeline has its next departure listed.
     pub(super) is_listed: bool,
     pub(super) leads_to_host: bool,
-    data: Fifo,
-    /// Used only with trimming.
-    control: Fifo,
+    pub(super) queues: [Fifo; 2],
+    /// Of a plain switch, at the end of its last turn.
+    pub(super) arrived: Arrived,
     /// How far control has got ahead of data that was waiting, in bytes.
-    control_lead: u64,
+    pub(super) control_lead: u64,
     /// Since `take_recent_peak`, and before it.
-    recent_peak: u64,
+    pub(super) recent_peak: u64,
     earlier_peak: u64,
-    rng: Rng,
+    pub(super) rng: Rng,
     pub(crate) tally: Tally,
 }
 
 impl OutputPort {
     pub(crate) fn new(wire: Wire, leads_to_host: bool, rng: Rng) -> Self {
-        let (data, control, tally) = Default::default();
+        let (queues, arrived, tally) = Default::default();
         Self {
             wire,
             in_service: 0,
             is_listed: false,
             leads_to_host,
-            data,
-            control,
+            queues,
+            arrived,
             control_lead: 0,
             recent_peak: 0,
             earlier_peak: 0,
@@ -157,41 +132,42 @@ impl OutputPort {
 
     #[inline]
     pub(super) fn has_waiting(&self) -> bool {
-        self.data.bytes | self.control.bytes != 0
+        self.queues[DATA].bytes() | self.queues[CONTROL].bytes() != 0
     }
 
-    /// Reads itself and the frames that will leave next. See [`Switch::warm`](super::Switch::warm).
-    #[inline]
-    pub(super) fn touch(&self) -> u64 {
-        let bytes = |position| self.data.frames.get(position).map_or(0, |frame| frame.at);
-        bytes(0) ^ bytes(2) ^ self.wire.free_at ^ self.recent_peak
+    /// Asks for the memory that a busy round will need, so that the cache misses overlap.
+    #[inline(always)]
+    pub(super) fn prefetch(&self) {
+        self.queues[DATA].prefetch(3);
+        self.queues[CONTROL].prefetch(1);
     }
 
     pub(super) fn waiting(&self) -> impl Iterator<Item = &Frame> {
-        self.data.frames.iter().chain(&self.control.frames)
+        self.queues.iter().flat_map(Fifo::iter)
     }
 
     /// What waits in the data queue.
+    #[inline]
     pub(super) fn data_bytes(&self) -> u64 {
-        self.data.bytes
+        self.queues[DATA].bytes()
     }
 
     /// What counts against its buffer, while it is sending.
     #[inline]
     pub(super) fn occupancy(&self) -> u64 {
-        self.data.bytes + u64::from(self.in_service)
+        self.data_bytes() + u64::from(self.in_service)
     }
 
     /// All that it has yet to send at `now`.
     pub(super) fn backlog(&self, now: Time) -> u64 {
-        self.data.bytes + self.control.bytes + self.wire.unsent_bytes(now)
+        self.data_bytes() + self.queues[CONTROL].bytes() + self.wire.unsent_bytes(now)
     }
 
     /// The most data that has waited since the last call.
     #[inline]
     pub(crate) fn take_recent_peak(&mut self) -> u64 {
         self.earlier_peak = self.peak();
-        std::mem::replace(&mut self.recent_peak, self.data.bytes)
+        std::mem::replace(&mut self.recent_peak, self.queues[DATA].bytes())
     }
 
     #[inline]
@@ -199,29 +175,26 @@ impl OutputPort {
         self.earlier_peak.max(self.recent_peak)
     }
 
-    /// Takes a frame at the time of its arrival. Returns whether frames may now be waiting.
+    /// Takes a frame at the time of its arrival. Like all that take one, it leaves `frame` blank.
     #[inline(always)]
-    pub(super) fn accept(&mut self, frame: Frame, rules: &Discipline, post: &mut Post) -> bool {
+    pub(super) fn accept(&mut self, frame: &mut Frame, rules: &Discipline, post: &mut Post) {
         let now = frame.at;
-        if self.is_listed {
-            self.catch_up(now, rules, post);
-        }
+        self.catch_up(now, rules, post);
         if self.wire.free_at <= now {
-            self.serve(&frame, rules);
+            self.serve(frame, rules);
             self.wire.send(now, frame, post);
-            return false;
+        } else {
+            self.enqueue(frame, rules.buffer, rules, post);
         }
-        self.enqueue(frame, rules.buffer, rules, post);
-        true
     }
 
     /// Begins every transmission that is due up to and including `now`.
     #[inline(always)]
     pub(super) fn catch_up(&mut self, now: Time, rules: &Discipline, post: &mut Post) {
-        while self.wire.free_at <= now
-            && let Some(frame) = self.dequeue(rules)
+        while (self.wire.free_at <= now) & self.has_waiting()
+            && let Some(mut frame) = self.dequeue(rules)
         {
-            self.wire.send(self.wire.free_at, frame, post);
+            self.wire.send(self.wire.free_at, &mut frame, post);
         }
     }
 
@@ -232,17 +205,17 @@ impl OutputPort {
     }
 
     /// Queues, trims or drops a frame, so that the occupancy stays within `limit`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn enqueue(
         &mut self,
-        frame: Frame,
+        frame: &mut Frame,
         limit: u64,
         rules: &Discipline,
         post: &mut Post,
     ) {
-        if rules.goes_first(&frame) {
+        if rules.goes_first(frame) {
             self.queue_control(frame, rules, post);
-        } else if self.has_room(&frame, limit) {
+        } else if self.has_room(frame, limit) {
             self.queue_data(frame);
         } else {
             self.overflow(frame, limit, rules, post);
@@ -250,30 +223,35 @@ impl OutputPort {
     }
 
     /// Queues a frame for which its input port has found room.
-    pub(super) fn hold(&mut self, frame: Frame, rules: &Discipline) {
-        if rules.goes_first(&frame) { self.control.push(frame) } else { self.queue_data(frame) }
+    #[inline]
+    pub(super) fn hold(&mut self, frame: &mut Frame, rules: &Discipline) {
+        self.stage(frame, rules);
+        self.recent_peak = self.recent_peak.max(self.data_bytes());
     }
 
     /// The frame that goes onto the wire next.
     #[inline(always)]
     pub(super) fn dequeue(&mut self, rules: &Discipline) -> Option<Frame> {
-        let is_datas_turn =
-            self.control_lead > MAX_CONTROL_LEAD * rules.buffer && self.data.bytes > 0;
-        if !is_datas_turn && let Some(frame) = self.control.take(VecDeque::pop_front) {
-            self.control_lead += if self.data.bytes > 0 { frame.bytes.into() } else { 0 };
+        let [data, control] = &mut self.queues;
+        let is_datas_turn = self.control_lead > MAX_CONTROL_LEAD * rules.buffer && data.bytes() > 0;
+        if !is_datas_turn && control.bytes() > 0 {
+            let frame = control.pop_first().take();
+            control.rewind();
+            self.control_lead += if data.bytes() > 0 { frame.bytes.into() } else { 0 };
             self.in_service = 0;
             return Some(frame);
         }
-        let mut frame = self.data.take(VecDeque::pop_front)?;
+        let mut frame = (data.bytes() > 0).then(|| data.pop_first().take())?;
+        data.rewind();
         self.control_lead = self.control_lead.saturating_sub(frame.bytes.into());
         self.in_service = frame.bytes;
         // On the way out, by the queue left behind, which is the freshest news.
-        rules.mark(&mut frame, self.data.bytes, &mut self.rng, &mut self.tally);
+        rules.mark(&mut frame, data.bytes(), &mut self.rng, &mut self.tally);
         Some(frame)
     }
 
     /// Drops a frame that came in here.
-    pub(super) fn turn_away(&mut self, frame: Frame, post: &mut Post) {
+    pub(super) fn turn_away(&mut self, frame: &mut Frame, post: &mut Post) {
         self.tally.turned_away += 1;
         post.discard(frame);
     }
@@ -283,41 +261,39 @@ impl OutputPort {
         self.occupancy() + u64::from(frame.bytes) <= limit
     }
 
-    #[inline(always)]
-    fn queue_data(&mut self, frame: Frame) {
-        self.data.push(frame);
-        self.recent_peak = self.recent_peak.max(self.data.bytes);
+    #[inline]
+    fn queue_data(&mut self, frame: &mut Frame) {
+        self.queues[DATA].push(frame);
+        self.recent_peak = self.recent_peak.max(self.data_bytes());
     }
 
-    #[inline(always)]
-    fn queue_control(&mut self, frame: Frame, rules: &Discipline, post: &mut Post) {
-        if self.control.bytes + u64::from(frame.bytes) <= 2 * rules.buffer {
-            self.control.push(frame);
+    #[inline]
+    fn queue_control(&mut self, frame: &mut Frame, rules: &Discipline, post: &mut Post) {
+        let control = &mut self.queues[CONTROL];
+        if control.bytes() + u64::from(frame.bytes) <= 2 * rules.buffer {
+            control.push(frame);
         } else {
             self.discard(frame, post);
         }
     }
 
-    #[inline(always)]
-    fn overflow(&mut self, mut frame: Frame, limit: u64, rules: &Discipline, post: &mut Post) {
+    fn overflow(&mut self, frame: &mut Frame, limit: u64, rules: &Discipline, post: &mut Post) {
         if !rules.is_trimming {
             return self.discard(frame, post);
         }
         // A coin spares the newcomer, or a sender in step with the queue would always lose.
-        let newest = self.data.frames.back().map(|newest| newest.bytes);
-        if newest.is_some_and(|freed| self.has_room(&frame, limit + u64::from(freed)))
-            && self.rng.chance(0.5)
-            && let Some(newest) = self.data.take(VecDeque::pop_back)
-        {
-            self.queue_data(std::mem::replace(&mut frame, newest));
+        let freed = u64::from(self.queues[DATA].last().bytes);
+        if freed > 0 && self.has_room(frame, limit + freed) && self.rng.chance(0.5) {
+            let newest = self.queues[DATA].pop_last();
+            self.queue_data(frame);
+            *frame = newest;
         }
         let place = if self.leads_to_host { Marks::LAST_HOP } else { Marks::NONE };
-        rules.trim(&mut frame, place, &mut self.tally);
+        rules.trim(frame, place, &mut self.tally);
         self.queue_control(frame, rules, post);
     }
 
-    #[inline(always)]
-    fn discard(&mut self, frame: Frame, post: &mut Post) {
+    fn discard(&mut self, frame: &mut Frame, post: &mut Post) {
         self.tally.overflows += 1;
         post.discard(frame);
     }

@@ -36,9 +36,12 @@ impl RouteTable {
     /// switch is that leaf.
     #[inline]
     pub fn next_hops(&self, leaf: u32) -> &[u16] {
-        if self.own_leaf == Some(leaf) {
-            return &[];
-        }
+        if self.own_leaf == Some(leaf) { &[] } else { self.group(leaf) }
+    }
+
+    /// The same, but meaningless if this switch is that leaf.
+    #[inline(always)]
+    pub(crate) fn group(&self, leaf: u32) -> &[u16] {
         let start = self.group_at[leaf as usize] as usize;
         &self.groups[start + 1..][..usize::from(self.groups[start])]
     }

@@ -13,6 +13,7 @@ pub(crate) use lifecycle::Phase;
 use crate::endpoint::{Commons, Soonest};
 use crate::packet::{Ack, Body, ConnectionId, Packet, Terms};
 use crate::policy::{PeerId, View};
+use crate::prefetch;
 use crate::receiver::{Receiver, Rejection, Setting};
 use crate::sender::Sender;
 use crate::units::Instant;
@@ -69,6 +70,7 @@ impl Connection {
         }
     }
 
+    #[inline]
     pub(crate) fn id(&self) -> ConnectionId {
         self.agreement.id
     }
@@ -298,12 +300,18 @@ impl Connection {
         self.check_peer(now, commons);
     }
 
-    /// See [`Endpoint::touch`](crate::Endpoint::touch).
+    /// Its two halves or, with `deeper`, what they point to.
     #[inline]
-    pub(crate) fn touch(&self) -> u64 {
-        self.agreement.id.0
-            ^ self.heard_at.picos()
-            ^ self.sender.as_ref().map_or(0, |sender| sender.touch())
-            ^ self.receiver.as_ref().map_or(0, |receiver| receiver.touch())
+    pub(crate) fn prefetch(&self, deeper: bool) {
+        match (self.sender.as_deref(), deeper) {
+            (Some(sender), false) => prefetch::whole(sender),
+            (Some(sender), true) => sender.prefetch(),
+            (None, _) => {}
+        }
+        match (self.receiver.as_deref(), deeper) {
+            (Some(receiver), false) => prefetch::whole(receiver),
+            (Some(receiver), true) => receiver.prefetch(),
+            (None, _) => {}
+        }
     }
 }

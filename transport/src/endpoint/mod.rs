@@ -28,6 +28,9 @@ use crate::receiver::{Intake, Place};
 use crate::units::{Instant, Rate};
 use crate::{Counters, Network, Profile, Rng, wire};
 
+/// So few connections are found sooner by looking at each than through a table.
+const FEW_SLOTS: usize = 4;
+
 /// What the connections of an endpoint share.
 pub(crate) struct Commons {
     pub(crate) shared: Shared,
@@ -142,8 +145,15 @@ impl<A: Address> Endpoint<A> {
     }
 
     /// Does all that is due by `now`.
-    #[inline]
+    #[inline(always)]
     pub fn handle_timeout(&mut self, now: Instant) {
+        if self.timers.next().is_some_and(|at| !now.is_before(at)) {
+            self.fire_timers(now);
+        }
+        self.hand_out_grants(now);
+    }
+
+    fn fire_timers(&mut self, now: Instant) {
         while let Some(index) = self.timers.due(now) {
             let slot = &mut self.slots[index as usize];
             let Entry { connection, address, .. } =
@@ -157,7 +167,6 @@ impl<A: Address> Endpoint<A> {
             self.timers.replace(index, &mut slot.armed, deadline);
             self.schedule(now, index);
         }
-        self.hand_out_grants(now);
     }
 
     /// Whether [`poll_event`](Self::poll_event) will give something.
@@ -262,13 +271,29 @@ impl<A: Address> Endpoint<A> {
         self.ids.len()
     }
 
-    #[inline]
+    #[inline(always)]
     fn hand_out_grants(&mut self, now: Instant) {
+        if self.commons.scheduler.is_some() {
+            self.poll_grants(now);
+        }
+    }
+
+    fn poll_grants(&mut self, now: Instant) {
         while let Some((sender, bytes)) =
             self.commons.scheduler.as_mut().and_then(|s| s.poll_grant(now))
         {
             self.with(now, ConnectionId(sender.0), |connection, _| connection.grant(bytes));
         }
+    }
+
+    #[inline(always)]
+    fn slot_of(&self, id: ConnectionId) -> Option<u32> {
+        if self.slots.len() > FEW_SLOTS {
+            return self.ids.get(&id).copied();
+        }
+        let has_it =
+            |slot: &Slot<A>| slot.entry.as_ref().is_some_and(|it| it.connection.id() == id);
+        self.slots.iter().position(has_it).map(|index| index as u32)
     }
 
     /// Acts on a connection, if it exists, and then attends to what it needs.
@@ -279,7 +304,7 @@ impl<A: Address> Endpoint<A> {
         id: ConnectionId,
         act: impl FnOnce(&mut Connection, &mut Commons) -> T,
     ) -> Option<T> {
-        let index = *self.ids.get(&id)?;
+        let index = self.slot_of(id)?;
         let entry = self.slots[index as usize].entry.as_mut()?;
         self.accounts.charge(entry.address.account(), &mut self.commons);
         let result = act(&mut entry.connection, &mut self.commons);

@@ -35,7 +35,7 @@ impl<A: Address> Endpoint<A> {
     /// Whether the connection exists, in whatever phase.
     #[inline]
     pub fn contains(&self, connection: ConnectionId) -> bool {
-        self.ids.contains_key(&connection)
+        self.slot_of(connection).is_some()
     }
 
     /// Queues a message of `len` bytes. `token` names it in transmits and in its `Sent` event.

@@ -1,29 +1,24 @@
 //! For a back end that drives more endpoints than fit in cache.
 
-use super::Endpoint;
-
-/// With more connections than this, most have nothing to do in any one turn.
-const FEW_SLOTS: usize = 4;
+use super::{Endpoint, FEW_SLOTS};
+use crate::prefetch;
 
 impl<A> Endpoint<A> {
-    /// Reads what the next packets will need, so that the cache misses overlap. The result means
-    /// nothing: pass it to [`black_box`](std::hint::black_box).
+    /// Asks for the memory that the next packets will need, `depth` pointers away: 1, 2 or 3. Each
+    /// call reads what the one before asked for, so other work belongs between them.
     #[doc(hidden)]
-    #[inline]
-    pub fn touch(&self) -> u64 {
-        let mut sum = self.ids.values().next().map_or(0, |&index| index.into())
-            ^ u64::from(self.data_queue.front().copied().unwrap_or(0))
-            ^ (self.control_queue.len() ^ self.listening.replies.len()) as u64
-            ^ self.commons.events.len() as u64
-            ^ self.commons.counters.data_packets
-            ^ self.commons.counters.rejected;
-        if self.slots.len() <= FEW_SLOTS {
-            for slot in &self.slots {
-                sum ^= u64::from(slot.in_data_queue);
-                sum ^= slot.entry.as_ref().map_or(0, |entry| entry.connection.touch());
-            }
+    #[inline(always)]
+    pub fn prefetch(&self, depth: u8) {
+        // With more connections, most have nothing to do in any one turn.
+        let slots = if self.slots.len() <= FEW_SLOTS { &self.slots[..] } else { &[] };
+        if depth == 1 {
+            prefetch::whole(slots);
+            prefetch::front(&self.data_queue);
+            prefetch::front(&self.control_queue);
+        } else {
+            let entries = slots.iter().filter_map(|slot| slot.entry.as_ref());
+            entries.for_each(|entry| entry.connection.prefetch(depth == 3));
         }
-        sum
     }
 }
 

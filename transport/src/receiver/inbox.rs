@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use crate::Placement;
 use crate::packet::Data;
+use crate::prefetch;
 
 /// Why a packet was not taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -177,8 +178,8 @@ impl Inbox {
     }
 
     #[inline]
-    pub(super) fn touch(&self) -> u64 {
-        self.messages.front().map_or(0, |message| message.extent)
+    pub(super) fn prefetch(&self) {
+        prefetch::front(&self.messages);
     }
 }
 

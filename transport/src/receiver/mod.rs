@@ -21,6 +21,7 @@ use crate::connection::Agreement;
 use crate::endpoint::Commons;
 use crate::packet::{Ack, Data, Fate, MAX_FATES, Marks, Packet, Probe};
 use crate::policy::{PathId, Seen};
+use crate::prefetch;
 use crate::units::Instant;
 use crate::{Arrival, Event, Placement, Profile, Recovery};
 
@@ -84,14 +85,12 @@ impl Receiver {
         self.inbox.is_waiting()
     }
 
-    /// See [`Endpoint::touch`](crate::Endpoint::touch).
+    /// What it points to.
     #[inline]
-    pub(crate) fn touch(&self) -> u64 {
-        let lengths = self.unreported.len() ^ self.probes.len();
-        lengths as u64
-            ^ u64::from(self.ack_by.is_some())
-            ^ self.scoreboard.touch()
-            ^ self.inbox.touch()
+    pub(crate) fn prefetch(&self) {
+        self.scoreboard.prefetch();
+        self.inbox.prefetch();
+        self.hooks.iter().for_each(|hooks| prefetch::whole(&**hooks));
     }
 
     /// Whether the peer can send no new message until a receive is posted.

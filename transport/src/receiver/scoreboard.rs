@@ -63,8 +63,8 @@ impl Scoreboard {
     }
 
     #[inline]
-    pub(super) fn touch(&self) -> u64 {
-        self.cumulative ^ self.arrived.touch()
+    pub(super) fn prefetch(&self) {
+        self.arrived.prefetch();
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use crate::packet::MAX_SPAN;
 use crate::policy::PathId;
+use crate::prefetch;
 use crate::sequence_set::SequenceSet;
 use crate::units::Instant;
 
@@ -198,12 +199,16 @@ impl Ledger {
         self.open.forget_below(first);
     }
 
-    /// Reads the oldest records, which the next ACKs are likely to name.
+    /// The oldest records, which the next ACKs are likely to name, and room for new ones.
     #[inline]
-    pub(super) fn touch(&self) -> u64 {
-        let order = |position| self.records.get(position).map_or(0, |record| record.order);
-        let oldest = order(0) ^ order(2) ^ order(4) ^ order(6) ^ order(8) ^ order(10);
-        oldest ^ self.open.touch() ^ (self.resends.len() ^ self.resent.len()) as u64
+    pub(super) fn prefetch(&self) {
+        let (oldest, newest) = self.records.as_slices();
+        let likely = oldest.len().min(24);
+        prefetch::whole(&oldest[..likely]);
+        prefetch::whole(&newest[..newest.len().min(24 - likely)]);
+        let end = if newest.is_empty() { oldest } else { newest }.as_ptr_range().end;
+        prefetch::bytes_at(end, 6 * size_of::<Record>());
+        self.open.prefetch();
     }
 }
 

@@ -101,17 +101,12 @@ impl Sender {
         self.undelivered > 0 || self.steering.view.backlog > 0
     }
 
-    /// See [`Endpoint::touch`](crate::Endpoint::touch).
+    /// What it points to.
     #[inline]
-    pub(crate) fn touch(&self) -> u64 {
-        let View { agreement, rtt, limit, in_flight, timers, .. } = &self.steering.view;
-        let flags = self.is_in_burst() ^ self.has_probe() ^ self.watchdog.has_timed_out();
-        let timers = timers[0].is_some() ^ self.loss.deadline().is_some() ^ self.is_pacing();
-        let view = agreement.id.0 ^ rtt.smoothed().picos() ^ limit.window ^ in_flight;
-        view ^ u64::from(flags ^ timers)
-            ^ self.round_start
-            ^ self.ledger.touch()
-            ^ self.outbox.touch()
+    pub(crate) fn prefetch(&self) {
+        self.ledger.prefetch();
+        self.outbox.prefetch();
+        self.steering.prefetch();
     }
 
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = u64> {

@@ -1,5 +1,6 @@
 //! Messages waiting to be sent or acknowledged, and the receiver's flow control over them.
 
+use crate::prefetch;
 use std::collections::VecDeque;
 
 struct Message {
@@ -147,8 +148,8 @@ impl Outbox {
     }
 
     #[inline]
-    pub(super) fn touch(&self) -> u64 {
-        self.messages.front().map_or(0, |message| message.first_sequence)
+    pub(super) fn prefetch(&self) {
+        prefetch::front(&self.messages);
     }
 }
 

@@ -6,6 +6,7 @@ use crate::policy::{
     AckSummary, CongestionControl, Context, Factory, Feedback, LoadBalancer, PathId, Role, Sent,
     Shared, View,
 };
+use crate::prefetch;
 use crate::statistics::PathStats;
 use crate::units::Instant;
 
@@ -48,6 +49,12 @@ impl Steering {
         cx.role = Role::Balancer;
         let balancer = balancer(&mut cx);
         Self { view, balancer, control, path: PathId(0), burst_left: 0, path_stats: Vec::new() }
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&self) {
+        prefetch::whole(&*self.balancer);
+        prefetch::whole(&*self.control);
     }
 
     #[inline]

@@ -3,9 +3,11 @@
 mod connections;
 mod messages;
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use connections::Channel;
+use rustc_hash::FxHashMap;
 use spraynet_traces::{Action, Rank, Runner};
 use spraynet_transport::packet::ConnectionId;
 use spraynet_transport::units::{Duration, Instant};
@@ -73,14 +75,14 @@ pub(super) struct Ranks {
     host: NodeId,
     /// By job and then by rank. A position here is called a seat.
     processes: Vec<Process>,
-    channels: BTreeMap<ConnectionId, Channel>,
+    channels: FxHashMap<ConnectionId, Channel>,
     /// The running sends.
-    sends: BTreeMap<Token, Flow>,
+    sends: FxHashMap<Token, Flow>,
     failed: Vec<Flow>,
     local: Local,
     /// Without one, messages are at the NIC as soon as they are sent.
     inside: Option<Box<Inside>>,
-    notices: BTreeMap<(Time, NodeId, u64), Subject>,
+    notices: BinaryHeap<Reverse<Notice>>,
     notices_sent: u64,
     /// By NIC, if packets cost time.
     pub(super) cores: Vec<Core>,
@@ -122,11 +124,11 @@ impl Ranks {
     }
 
     pub(super) fn notify(&mut self, notice: Notice) {
-        self.notices.insert((notice.at, notice.origin, notice.sequence), notice.subject);
+        self.notices.push(Reverse(notice));
     }
 
     pub(super) fn next_notice(&self) -> Time {
-        let notice = self.notices.first_key_value().map_or(NEVER, |(&(at, ..), _)| at);
+        let notice = self.notices.peek().map_or(NEVER, |first| first.0.at);
         self.inside().map_or(notice, |inside| inside.next_time().min(notice))
     }
 
@@ -139,11 +141,11 @@ impl Ranks {
                 self.on_event(event, nic, turn)
             } else if let Some(output) = self.inside.as_mut().and_then(|it| it.poll(turn.now)) {
                 self.on_output(output, turn)
-            } else if let Some(notice) =
-                self.notices.first_entry().filter(|next| next.key().0 <= turn.now)
+            } else if let Some(&Reverse(notice)) =
+                self.notices.peek().filter(|first| first.0.at <= turn.now)
             {
-                let subject = notice.remove();
-                self.on_notice(subject, turn)
+                self.notices.pop();
+                self.on_notice(notice.subject, turn)
             } else {
                 return self.inside.iter_mut().for_each(|inside| inside.settle());
             };
@@ -296,8 +298,11 @@ impl Ranks {
         flows: &mut Vec<Flow>,
         waits: &mut Vec<(JobId, String)>,
     ) {
-        flows.extend(self.failed.iter().chain(self.sends.values()));
-        let stuck = self.sends.values().filter(|flow| !world.job(flow.job).is_background);
+        let mut sends: Vec<_> = self.sends.iter().collect();
+        sends.sort_unstable_by_key(|(token, _)| *token);
+        let sends = sends.into_iter().map(|(_, flow)| flow);
+        flows.extend(self.failed.iter().chain(sends.clone()));
+        let stuck = sends.filter(|flow| !world.job(flow.job).is_background);
         waits.extend(stuck.map(|it| (it.job, format!("{it} waits for its receive to be posted"))));
         for Process { job, rank, runner, .. } in &self.processes {
             for (flow, wait) in world.job(*job).held_back(*job, *rank, runner) {
