@@ -1,22 +1,70 @@
 //! How much memory a run will take, known before it starts.
+//!
+//! Each constant is the size of some structures, with the slack of the vectors that hold them.
 
-use crate::Scenario;
+use crate::{Job, Scenario};
 
-const PER_RUN: u64 = 2_000_000;
-/// Both directions: queues, packets in flight, and series over time.
-const PER_LINK: u64 = 12_000;
+const PER_RUN: u64 = 3_000_000;
+/// Two ports, the link in the topology, and its rows in the results.
+const PER_LINK: u64 = 1_100;
+/// The series of its two ports, if they are among those that are sampled.
+const PER_SAMPLED_LINK: u64 = 4_200;
+const MOST_SAMPLED_LINKS: u64 = 8_192;
+const PER_RANK: u64 = 1_500;
 /// Both ends.
-const PER_CONNECTION: u64 = 4_000;
+const PER_CONNECTION: u64 = 3_000;
+/// Its parcel, its sender's record, and room in the queues and mailboxes on its way.
+const PER_PACKET_IN_FLIGHT: u64 = 420;
+
+/// A job is judged by this many of its ranks.
+const SAMPLES: u32 = 4;
+/// Of one rank, that stay open after their last message.
+const MOST_LINGERING: u64 = 256;
 
 impl Scenario {
     /// The bytes that simulating it and recording its results will take at the peak, roughly.
+    /// Queues that a control lets grow far beyond the bandwidth-delay product are not foreseen.
     pub fn memory_estimate(&self) -> u64 {
         let links = self.fabric.topology().links().len() as u64;
-        let connections = self.jobs.iter().map(|job| {
-            let pairs = u64::from(job.schedule.ranks()).pow(2);
-            job.schedule.flows().min(pairs)
-        });
-        let connections = connections.fold(0, u64::saturating_add);
-        connections.saturating_mul(PER_CONNECTION).saturating_add(PER_RUN + links * PER_LINK)
+        let fabric = links * PER_LINK + links.min(MOST_SAMPLED_LINKS) * PER_SAMPLED_LINK;
+        let jobs = self.jobs.iter().map(|job| self.memory_of(job));
+        jobs.fold(PER_RUN + fabric, u64::saturating_add)
+    }
+
+    fn memory_of(&self, job: &Job) -> u64 {
+        let (schedule, network) = (&job.schedule, self.fabric.network());
+        let payload = u64::from(job.profile.settings().payload());
+        let busy = (0..schedule.ranks()).filter(|&rank| !schedule.is_idle(rank)).count() as u64;
+        // Traffic without an end has no totals.
+        let [flows, bytes] =
+            [schedule.flows(), schedule.bytes()].map(|it| if it == 0 { u64::MAX } else { it });
+        let packets_per_flow = (bytes / flows).div_ceil(payload).max(1);
+        let [at_once, open] = self.connections_per_rank(job).map(|it| (it * busy).min(flows));
+        let window = (network.rate.bytes_in(network.base_rtt) * 3 / 2).div_ceil(payload);
+        // The connections of one rank share its NIC, and can fill its queues a few times over.
+        let in_flight = at_once.saturating_mul(window.min(packets_per_flow));
+        let in_flight = in_flight.min(busy.saturating_mul(2 * window));
+        in_flight
+            .saturating_mul(PER_PACKET_IN_FLIGHT)
+            .saturating_add(open * PER_CONNECTION + u64::from(schedule.ranks()) * PER_RANK)
+    }
+
+    /// How many send at once, and how many are open.
+    fn connections_per_rank(&self, job: &Job) -> [u64; 2] {
+        let (schedule, network) = (&job.schedule, self.fabric.network());
+        if schedule.is_open_loop() {
+            return [SAMPLES.into(), MOST_LINGERING / 8];
+        }
+        let linger = job.profile.settings().min_rto.unwrap_or_default();
+        let per_flow = network.rate.time_for(schedule.bytes() / schedule.flows().max(1));
+        let sample = |index: u32| {
+            let rank = (2 * index + 1) * schedule.ranks() / (2 * SAMPLES);
+            let at_once = schedule.sends_at_start(rank).max(1);
+            let interval = per_flow.max(network.base_rtt / at_once).picos().max(1);
+            let most = (at_once + linger.picos() / interval).min(MOST_LINGERING);
+            [at_once, at_once.max(schedule.first_connections(rank, most as usize).len() as u64)]
+        };
+        let sums = (0..SAMPLES).map(sample).fold([0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
+        sums.map(|sum| sum.div_ceil(SAMPLES.into()))
     }
 }

@@ -6,11 +6,8 @@
 //! pairs its messages and builds its schedule, as `run` does.
 
 use std::fmt::Write;
-use std::process::{Command, Stdio};
 
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
-use spraynet_tests::{Sandbox, binary, chakra};
+use spraynet_tests::{Cost, Sandbox, chakra};
 
 const RANKS: u64 = 64;
 const REPEATS: usize = 2;
@@ -19,11 +16,7 @@ const REPEATS: usize = 2;
 type Writer = fn(&Sandbox, u64);
 
 fn main() {
-    if let [_, flag, program, path] = &std::env::args().collect::<Vec<_>>()[..]
-        && flag == "--measure"
-    {
-        return measure_child(program, path);
-    }
+    Cost::serve();
     println!("format  operations  CPU s  peak MB");
     let formats: [(&str, Writer); 2] = [("GOAL", write_goal), ("Chakra", write_chakra)];
     let chosen = std::env::args().skip(1).find(|word| !word.starts_with('-'));
@@ -32,30 +25,15 @@ fn main() {
         let [small, large] = [100_000, 1_000_000].map(|operations: u64| {
             let sandbox = Sandbox::new();
             write(&sandbox, operations.div_ceil(3 * RANKS));
-            let runs = (0..REPEATS).map(|_| measure(&sandbox));
-            let least = runs.reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1])]).expect("it ran");
+            let runs = (0..REPEATS).map(|_| Cost::of(&sandbox.command(&["inspect", "ring"])));
+            let Cost { cpu_seconds, megabytes, .. } = runs.reduce(Cost::min).expect("it ran");
+            let least = [cpu_seconds, megabytes];
             println!("{format:<7} {operations:>10} {:>6.3} {:>8.1}", least[0], least[1]);
             least
         });
         let [time, memory] = [0, 1].map(|figure| large[figure] / small[figure]);
         println!("{format:<7} {:>10} {time:>6.1} {memory:>8.1}", "ratio");
     }
-}
-
-/// Through a process of its own, since the peak memory of children is one figure for all of them.
-fn measure(sandbox: &Sandbox) -> [f64; 2] {
-    let mut command = Command::new(std::env::current_exe().expect("this program has a path"));
-    command.arg("--measure").arg(binary()).arg(sandbox.path("ring"));
-    let output = command.stderr(Stdio::inherit()).output().expect("this program starts");
-    serde_json::from_slice(&output.stdout).expect("the trace was read")
-}
-
-fn measure_child(program: &str, path: &str) {
-    let status = Command::new(program).args(["inspect", path]).stdout(Stdio::null()).status();
-    assert!(status.expect("spraynet starts").success());
-    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).expect("a valid request");
-    let seconds = (usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6;
-    println!("[{seconds}, {}]", usage.max_rss() as f64 * 1024.0 / 1e6);
 }
 
 fn neighbours(rank: u64) -> (u64, u64) {

@@ -10,6 +10,7 @@
 mod browser;
 pub mod chakra;
 pub mod clusters;
+mod cost;
 mod network;
 pub mod perfetto;
 mod results;
@@ -21,6 +22,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 pub use browser::Browser;
+pub use cost::Cost;
 pub use network::{Namespace, Pair};
 pub use results::{Results, Row, read_csv};
 pub use sandbox::{Finished, Sandbox};

@@ -23,6 +23,7 @@ pub(super) const EXAMPLES: &[Example] = examples![
     "oversubscribed",
     "roce",
     "uccl",
+    "uccl-study",
     "poisson",
     "shared-fabric",
     "switch-routing",

@@ -54,6 +54,8 @@ impl Routes {
     pub fn compute(topology: &Topology, excluded: &[LinkId]) -> Self {
         let mut search = Search::new(topology, excluded);
         let mut store = Store::default();
+        // So that an entry that nobody reads leads to a group, even with one leaf.
+        store.group(&[]);
         let switch_of = |leaf: NodeId| (leaf - topology.hosts()) as usize;
         let mut own_leaves = vec![None; topology.switches.len()];
         for (index, &leaf) in (0..).zip(&topology.leaves) {

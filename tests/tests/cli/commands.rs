@@ -31,7 +31,9 @@ fn every_listed_example_runs_without_a_warning() {
     let is_drawn = |name: &str| drawn.split(' ').any(|other| other == name);
     for name in names.into_iter().filter(|name| !has_own_test(name) && !is_drawn(name)) {
         let example = sandbox.spraynet(&["example", name]);
-        let (finished, results) = sandbox.run_text(&example.exits(0).stdout, &[]);
+        let smaller = ["fabric.hosts=16", "workload.size=1MB"];
+        let sets = if name == "uccl-study" { &smaller[..] } else { &[] };
+        let (finished, results) = sandbox.run_text(&example.exits(0).stdout, sets);
         assert!(!finished.exits(0).stderr.contains("warning"), "{name}: {}", finished.stderr);
         assert!(results.runs().iter().all(|run| run.text("completed") == run.text("flows")));
     }

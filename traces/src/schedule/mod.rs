@@ -175,6 +175,19 @@ impl Schedule {
         found
     }
 
+    /// How many sends `rank` begins before any message has arrived or any time has passed on the clock.
+    pub fn sends_at_start(&self, rank: Rank) -> u64 {
+        let (mut runner, mut sends) = (self.runner(rank), 0);
+        while let Some((op, action)) = runner.poll() {
+            match action {
+                Action::Send { .. } => sends += 1,
+                Action::Compute(_) => runner.finish(op),
+                _ => {}
+            }
+        }
+        sends
+    }
+
     /// The runner of one rank, at its start. A rank that the schedule lacks has nothing to do.
     pub fn runner(&self, rank: Rank) -> Runner {
         Runner(match &self.form {

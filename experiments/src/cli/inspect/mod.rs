@@ -126,6 +126,7 @@ fn config(source: &Arc<Source>, registry: &Registry) -> Result<(Facts, Vec<Probl
             ("ranks", json!(sum(|it| it.ranks().into()))),
             ("flows", json!(sum(Schedule::flows))),
             ("bytes", json!(sum(Schedule::bytes))),
+            ("memory_bytes", json!(scenario.memory_estimate())),
         ],
     ];
     Ok((facts.concat(), warnings))
