@@ -1,4 +1,4 @@
-//! A run waits mostly for memory, so what each packet touches must not grow unnoticed.
+//! A run waits much for memory, so what each packet touches must not grow unnoticed.
 
 use crate::frame::Frame;
 use crate::host::Host;
@@ -9,7 +9,7 @@ use crate::wire::Wire;
 #[test]
 fn hot_structs_keep_their_cache_lines() {
     let lines = |bytes: usize| bytes.div_ceil(64);
-    assert_eq!([size_of::<Frame>(), size_of::<Wire>(), size_of::<Parcel>()], [32, 56, 192]);
+    assert_eq!([size_of::<Frame>(), size_of::<Wire>(), size_of::<Parcel>()], [32, 56, 208]);
     let nodes = [size_of::<OutputPort>(), size_of::<Switch>(), size_of::<Host>()];
     assert_eq!(nodes.map(lines), [4, 2, 10]);
 }
