@@ -74,7 +74,7 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    /// What is left where a frame was.
+    /// Never arrives, and has no parcel. What is left where a frame was is like it in both.
     pub(crate) const BLANK: Self = Self {
         at: NEVER,
         parcel: None,
@@ -94,7 +94,7 @@ impl Frame {
 
     #[inline(always)]
     pub(crate) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::BLANK)
+        Self { at: std::mem::replace(&mut self.at, NEVER), parcel: self.parcel.take(), ..*self }
     }
 
     /// Moves `other` into this blank, which is not read.

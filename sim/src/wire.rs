@@ -180,8 +180,10 @@ impl Wire {
     /// At the rate that the last frame had.
     #[inline]
     pub(crate) fn time_for(&self, bytes: u16) -> Time {
-        self.byte_time.saturating_mul(bytes.into()).saturating_add((1 << FRACTION_BITS) - 1)
-            >> FRACTION_BITS
+        let (whole, part) =
+            (self.byte_time >> FRACTION_BITS, self.byte_time % (1 << FRACTION_BITS));
+        whole * u64::from(bytes)
+            + ((part * u64::from(bytes) + (1 << FRACTION_BITS) - 1) >> FRACTION_BITS)
     }
 
     /// The rate that a fault gives it at `now`.

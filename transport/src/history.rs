@@ -141,7 +141,7 @@ impl PathHistory {
     /// Leaves one cell per bin and path among those from index `from` on.
     fn join_twins(&mut self, from: usize) {
         let mut cells = self.cells.split_off(from);
-        cells.sort_by_key(|cell| (cell.bin, cell.path));
+        cells.sort_by_cached_key(|cell| u32::from(cell.bin) << 16 | u32::from(cell.path));
         cells.dedup_by(|later, kept| {
             let is_twin = (later.bin, later.path) == (kept.bin, kept.path);
             if is_twin {

@@ -17,9 +17,15 @@ pub(super) struct Outcome {
     pub(super) runs: Vec<Option<Summary>>,
     /// The first failure to run or to store one.
     pub(super) error: Option<Problem>,
+    /// Of a lone run that was just done, which saves reading it back.
+    pub(super) only_digest: Option<Digest>,
 }
 
 impl Outcome {
+    pub(super) fn of(runs: Vec<Option<Summary>>) -> Self {
+        Self { runs, error: None, only_digest: None }
+    }
+
     /// Writes the tables and the report, and prints. The user has seen the warnings in `warned`.
     pub(super) fn conclude(
         self,
@@ -28,7 +34,8 @@ impl Outcome {
         warned: &[Problem],
     ) -> Result<(), Failure> {
         let verdict = self.verdict(manifest);
-        let digests: Vec<_> = self.runs.into_iter().flatten().map(Digest::brief).collect();
+        let brief = || self.runs.into_iter().flatten().map(Digest::brief).collect();
+        let digests: Vec<_> = self.only_digest.map_or_else(brief, |only| vec![only]);
         let saved = report::save_report(folder, &manifest.name, &digests).map_err(unfinished);
         let table = (!digests.is_empty()).then(|| report::table(&digests) + &what_ran(&digests));
         let printed = console::print(&table.unwrap_or_default());

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard};
 
 use spraynet_files::config::Problem;
-use spraynet_files::results::{Status, Summary};
+use spraynet_files::results::{Record, Status, Summary};
 
 use super::interrupt::Interrupt;
 use super::outcome::Outcome;
 use super::progress::Progress;
+use crate::report::Digest;
 use crate::study::Listener;
 
 pub(super) struct Tally {
@@ -26,7 +27,7 @@ struct State {
 impl Tally {
     /// `done` has a place for every run of the sweep.
     pub(super) fn new(done: Vec<Option<Summary>>, to_do: usize, interrupt: Interrupt) -> Self {
-        let state = State { outcome: Outcome { runs: done, error: None }, steps: HashMap::new() };
+        let state = State { outcome: Outcome::of(done), steps: HashMap::new() };
         Self { state: Mutex::new(state), progress: Progress::new(to_do), interrupt }
     }
 
@@ -42,6 +43,11 @@ impl Tally {
 impl Listener for Tally {
     fn reached(&self, index: usize, share: f64) {
         self.progress.move_run(self.state().steps.entry(index).or_default(), share);
+    }
+
+    fn recorded(&self, record: &Record) {
+        let outcome = &mut self.state().outcome;
+        outcome.only_digest = (outcome.runs.len() == 1).then(|| Digest::of(record));
     }
 
     fn stored(&self, index: usize, summary: Summary) {

@@ -76,7 +76,7 @@ impl Digest {
         Self { summary, is_brief: true, ..Self::default() }
     }
 
-    pub(super) fn of(record: &Record) -> Self {
+    pub(crate) fn of(record: &Record) -> Self {
         let (bin, elapsed) = (record.series.bin, record.summary.elapsed());
         let bins = record.series.bins().min(elapsed.picos().div_ceil(bin.picos().max(1)) as usize);
         let mut troubled: Vec<_> = record.connections.iter().collect();

@@ -37,7 +37,10 @@ impl Budget {
     pub(crate) fn start_pool(self) -> Result<(), Problem> {
         static STARTED: OnceLock<Result<(), Problem>> = OnceLock::new();
         let start = || {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build_global();
+            // The report can then reuse the memory of a run, which the allocator keeps by thread.
+            let pool =
+                rayon::ThreadPoolBuilder::new().num_threads(self.threads).use_current_thread();
+            let pool = pool.build_global();
             pool.map_err(|error| {
                 Problem::new(format!("cannot start {} threads: {error}", self.threads))
                     .cure("ask for fewer with --threads")

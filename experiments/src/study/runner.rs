@@ -18,6 +18,8 @@ pub(crate) trait Listener: Sync {
     fn started(&self, _index: usize) {}
     /// `share` goes from 0 to 1.
     fn reached(&self, index: usize, share: f64);
+    /// Comes before `stored`, if the run was done in this process.
+    fn recorded(&self, _: &Record) {}
     fn stored(&self, index: usize, summary: Summary);
     /// The back end could not run it. Others may fare better.
     fn refused(&self, index: usize, problem: Problem);
@@ -106,7 +108,10 @@ impl Runner<'_> {
     fn store(&self, index: usize, mut record: Record) {
         self.study.label(index, &mut record.summary);
         match self.folder.write_run(&record, &[]) {
-            Ok(()) => self.listener.stored(index, record.summary),
+            Ok(()) => {
+                self.listener.recorded(&record);
+                self.listener.stored(index, record.summary);
+            }
             Err(error) => self.listener.unwritable(Problem::new(error)),
         }
     }

@@ -10,14 +10,24 @@ use crate::{NEVER, Time};
 
 /// A key has the time within the round, the port, and the index in the mailbox.
 const INDEX_BITS: u32 = 22;
+const INDEX_MASK: u64 = (1 << INDEX_BITS) - 1;
 const TIME_SHIFT: u32 = INDEX_BITS + u16::BITS;
-/// The time in the key of every frame after the round. No round is half as long.
-pub(super) const TOO_LATE: Time = u64::MAX >> TIME_SHIFT;
+pub(super) const LONGEST_ROUND: Time = u64::MAX >> TIME_SHIFT;
 
 /// Fewer frames are not worth counting into buckets.
-const FEW: usize = 12;
+const FEW: usize = 8;
 /// Insertion gives up after this many moves for each frame, as when hosts send in lockstep.
 const MOVES_PER_FRAME: usize = 8;
+
+/// The keys of frames that lie in order.
+static IN_PLACE: [u64; 64] = {
+    let (mut keys, mut index) = ([0; 64], 0);
+    while index < keys.len() {
+        keys[index] = index as u64;
+        index += 1;
+    }
+    keys
+};
 
 /// A node's frames of one round.
 pub(crate) struct Arrivals<'a> {
@@ -43,6 +53,19 @@ impl Arrivals<'_> {
         Some(&mut self.frames[(key & self.index_mask) as usize])
     }
 
+    #[inline(always)]
+    pub(crate) fn take_before(&mut self, end: Time, mut take: impl FnMut(&mut Frame)) {
+        let (frames, mut keys, mask) = (&mut *self.frames, self.keys, self.index_mask);
+        while let [key, rest @ ..] = keys
+            && let frame = &mut frames[(key & mask) as usize]
+            && frame.at < end
+        {
+            take(frame);
+            keys = rest;
+        }
+        self.keys = keys;
+    }
+
     /// Splits off those that arrive before `end`.
     pub(super) fn before(&mut self, end: Time) -> Arrivals<'_> {
         let is_before = |key: &u64| self.frames[(key & self.index_mask) as usize].at < end;
@@ -54,74 +77,85 @@ impl Arrivals<'_> {
 
 #[derive(Default)]
 pub(super) struct Sorter {
-    unsorted: Vec<u64>,
+    /// Each key with its bucket.
+    unsorted: Vec<(u64, usize)>,
     keys: Vec<u64>,
     buckets: Vec<u32>,
-    /// How many of `keys` are due.
-    due: usize,
-    index_mask: u64,
 }
 
 impl Sorter {
-    /// Gives the frames that arrive within `span`. None may be earlier.
-    #[inline]
-    pub(super) fn sort<'a>(
-        &'a mut self,
+    /// Gives the frames that arrive within `span`, and the indices of the later ones, ascending.
+    /// None may be earlier.
+    #[inline(always)]
+    pub(super) fn sort<'a, 'keys: 'a>(
+        &'keys mut self,
         frames: &'a mut [Frame],
         span: &Range<Time>,
-    ) -> Arrivals<'a> {
-        self.index_mask = (1 << INDEX_BITS) - 1;
-        let key = |(index, frame): (usize, &Frame)| {
-            let time = select_unpredictable(frame.at < span.end, frame.at - span.start, TOO_LATE);
-            time << TIME_SHIFT | u64::from(frame.ingress) << INDEX_BITS | index as u64
-        };
-        self.keys.clear();
-        self.keys.extend(frames.iter().enumerate().map(key));
-        if frames.len() as u64 > self.index_mask {
-            self.sort_without_keys(frames, span.end);
-        } else if frames.len() <= FEW || self.keys.is_sorted() {
-            insert_in_order(&mut self.keys);
-            self.due = self.keys.partition_point(|key| key >> TIME_SHIFT < TOO_LATE);
+    ) -> (Arrivals<'a>, &'keys [u64]) {
+        let count = frames.len();
+        let (keys, due, index_mask) = if count <= IN_PLACE.len() && sort_if_easy(frames) {
+            let later = frames.iter().rev().take_while(|frame| frame.at >= span.end).count();
+            (&IN_PLACE[..count], count - later, u64::MAX)
+        } else if count >> INDEX_BITS == 0 {
+            let due = self.sort_keys(frames, span);
+            (&self.keys[..], due, INDEX_MASK)
         } else {
-            self.scatter(span.end - span.start);
-            insert_in_order(&mut self.keys[..self.due]);
-        }
-        Arrivals { frames, keys: &self.keys[..self.due], index_mask: self.index_mask }
+            frames.sort_unstable_by_key(Frame::order);
+            self.keys = (0..count as u64).collect();
+            (&self.keys[..], frames.partition_point(|frame| frame.at < span.end), u64::MAX)
+        };
+        let (keys, later) = keys.split_at(due);
+        (Arrivals { frames, keys, index_mask }, later)
     }
 
-    /// The indices of the frames that the last sort found to be later than its span.
-    #[inline]
-    pub(super) fn later(&self) -> impl Iterator<Item = usize> {
-        self.keys[self.due..].iter().map(|key| (key & self.index_mask) as usize)
-    }
-
-    /// Leaves the keys nearly in order. Comparisons would be mispredicted half the time.
-    fn scatter(&mut self, length: Time) {
-        let count = self.keys.len();
-        let shift = (length | 1).ilog2().saturating_sub(count.ilog2());
+    /// Returns how many are due. The keys of the others are their bare indices.
+    #[inline(never)]
+    fn sort_keys(&mut self, frames: &[Frame], span: &Range<Time>) -> usize {
+        // Counting them into buckets leaves them nearly in order, with no comparison to mispredict.
+        let (start, length) = (span.start, span.end - span.start);
+        let shift = (length | 1).ilog2().saturating_sub(frames.len().ilog2());
         let late = (length >> shift) as usize + 1;
-        let bucket = |key: u64| ((key >> (TIME_SHIFT + shift)) as usize).min(late);
-        std::mem::swap(&mut self.keys, &mut self.unsorted);
-        self.keys.resize(count, 0);
         self.buckets.clear();
         self.buckets.resize(late + 1, 0);
+        self.unsorted.resize(self.unsorted.len().max(frames.len()), (0, 0));
+        self.keys.resize(frames.len(), 0);
         let (buckets, keys) = (&mut self.buckets[..=late], &mut self.keys[..]);
-        self.unsorted.iter().for_each(|&key| buckets[bucket(key)] += 1);
+        let unsorted = &mut self.unsorted[..frames.len()];
+        for index in 0..frames.len() {
+            let (frame, entry, index) = (&frames[index], &mut unsorted[index], index as u64);
+            let time = frame.at - start;
+            let key = time << TIME_SHIFT | u64::from(frame.ingress) << INDEX_BITS | index;
+            *entry =
+                select_unpredictable(time < length, (key, (time >> shift) as usize), (index, late));
+            buckets[entry.1] += 1;
+        }
         buckets.iter_mut().fold(0, |before, count| before + std::mem::replace(count, before));
-        self.due = buckets[late] as usize;
-        for &key in &self.unsorted {
-            let next = &mut buckets[bucket(key)];
-            keys[*next as usize] = key;
-            *next += 1;
+        let due = buckets[late] as usize;
+        for &(key, bucket) in &*unsorted {
+            keys[buckets[bucket] as usize] = key;
+            buckets[bucket] += 1;
+        }
+        insert_in_order(&mut keys[..due]);
+        due
+    }
+}
+
+/// Whether they are now in order: as they were, like those of a host, or by being few.
+#[inline(always)]
+fn sort_if_easy(frames: &mut [Frame]) -> bool {
+    for newest in 1..frames.len() {
+        if frames[newest - 1].at < frames[newest].at {
+            continue;
+        } else if frames.len() > FEW {
+            return false;
+        }
+        let mut at = newest;
+        while at > 0 && frames[at].order() < frames[at - 1].order() {
+            frames.swap(at, at - 1);
+            at -= 1;
         }
     }
-
-    #[cold]
-    fn sort_without_keys(&mut self, frames: &mut [Frame], end: Time) {
-        frames.sort_unstable_by_key(Frame::order);
-        self.keys = (0..frames.len() as u64).collect();
-        (self.due, self.index_mask) = (frames.partition_point(|frame| frame.at < end), u64::MAX);
-    }
+    true
 }
 
 #[inline]
@@ -155,16 +189,17 @@ mod tests {
     fn check(sorter: &mut Sorter, mut orders: Vec<(Time, u16)>, span: Range<Time>) {
         let frame = |&(at, ingress): &(Time, u16)| Frame { at, ingress, ..Frame::BLANK };
         let mut frames: Vec<_> = orders.iter().map(frame).collect();
-        let (mut arrivals, mut found) = (sorter.sort(&mut frames, &span), Vec::new());
+        let ((mut arrivals, indices), mut found) = (sorter.sort(&mut frames, &span), Vec::new());
         while let Some(frame) = arrivals.next() {
             found.push(frame.order());
         }
         orders.sort_unstable();
         let later = orders.split_off(orders.partition_point(|order| order.0 < span.end));
         assert!(found == orders);
-        let mut kept: Vec<_> = sorter.later().map(|index| frames[index].order()).collect();
+        let mut kept: Vec<_> =
+            indices.iter().map(|&index| frames[index as usize].order()).collect();
         kept.sort_unstable();
-        assert!(kept == later);
+        assert!(kept == later && indices.is_sorted());
     }
 
     #[test]

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use super::due::Due;
 use super::grid::Round;
 
 pub(super) const NO_ROUND: Round = Round::MAX;
 /// The rounds ahead that have a list of their own. Later ones are kept in order.
-const WHEEL: usize = 1024;
+const WHEEL: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Booking {
@@ -19,7 +20,7 @@ struct Booking {
 pub(super) struct Calendar {
     /// By slot.
     bookings: Vec<Booking>,
-    wheel: Vec<Vec<u32>>,
+    wheel: Box<[Vec<u32>; WHEEL]>,
     /// A bit for each list that is not empty.
     in_use: [u64; WHEEL / 64],
     parked: BTreeSet<(Round, u32)>,
@@ -31,7 +32,7 @@ impl Calendar {
     pub(super) fn new(slots: usize) -> Self {
         Self {
             bookings: vec![Booking { round: NO_ROUND, parked_in: NO_ROUND }; slots],
-            wheel: vec![Vec::new(); WHEEL],
+            wheel: Box::new([const { Vec::new() }; WHEEL]),
             in_use: [0; WHEEL / 64],
             parked: BTreeSet::new(),
             today: 0,
@@ -51,15 +52,16 @@ impl Calendar {
         }
     }
 
-    /// Adds the slots that are booked for `round`, some perhaps twice. None may be booked earlier.
-    pub(super) fn take(&mut self, round: Round, due: &mut Vec<u32>) {
+    /// Adds the slots that are booked for `round`. None may be booked earlier.
+    pub(super) fn take(&mut self, round: Round, due: &mut Due) {
         self.today = round;
         let position = round as usize % WHEEL;
         let is_due = |slot: &u32| self.bookings[*slot as usize].round == round;
-        due.extend(self.wheel[position].drain(..).filter(is_due));
+        self.wheel[position].iter().copied().filter(is_due).for_each(|slot| due.insert(slot));
+        self.wheel[position].clear();
         self.in_use[position / 64] &= !(1 << (position % 64));
         while self.first_parked(round) == round {
-            due.extend(self.unpark());
+            self.unpark().into_iter().for_each(|slot| due.insert(slot));
         }
     }
 
@@ -111,6 +113,7 @@ impl Calendar {
         self.bookings[slot as usize].round = NO_ROUND;
     }
 
+    #[inline(never)]
     fn park(&mut self, slot: u32, round: Round) {
         let earlier = std::mem::replace(&mut self.bookings[slot as usize].parked_in, round);
         self.parked.remove(&(earlier, slot));
@@ -143,10 +146,9 @@ mod tests {
             let next = calendar.next();
             assert_eq!(Some(&next), model.iter().min());
             today = if next == NO_ROUND { today + 5000 } else { next };
-            let mut due = Vec::new();
-            calendar.take(today, &mut due);
-            due.sort_unstable();
-            due.dedup();
+            let (mut set, mut due) = (Due::new(20), Vec::new());
+            calendar.take(today, &mut set);
+            set.drain_into(&mut due);
             assert!(due.iter().copied().eq((0..20).filter(|&slot| model[slot as usize] == today)));
             for slot in due {
                 model[slot as usize] = NO_ROUND;

@@ -13,13 +13,13 @@ use std::ops::Range;
 
 use spraynet_transport::units::Duration;
 
-use super::arrivals::TOO_LATE;
+use super::arrivals::LONGEST_ROUND;
 use crate::topology::{NodeId, Topology};
 use crate::{Scenario, Time};
 
 /// Keeps what one round holds, in frames and in samples, within bounds on very long links.
 const MAX_STRIDE: Duration = Duration::from_micros(16);
-const _: () = assert!(2 * MAX_STRIDE.picos() < TOO_LATE / 2);
+const _: () = assert!(2 * MAX_STRIDE.picos() <= LONGEST_ROUND);
 
 pub(crate) type Round = u64;
 
@@ -67,11 +67,12 @@ impl Grid {
         2 * self.stride
     }
 
-    /// The round of `side` that holds `at`.
-    #[inline]
-    pub(super) fn round_at(self, side: Side, at: Time) -> Round {
+    /// The round of `side` that holds `at`, and its start.
+    #[inline(always)]
+    pub(super) fn locate(self, side: Side, at: Time) -> (Round, Time) {
         let earlier = at / self.stride;
-        earlier + ((earlier ^ side as u64) & 1)
+        let round = earlier + ((earlier ^ side as u64) & 1);
+        (round, round.saturating_sub(1) * self.stride)
     }
 
     #[inline]
@@ -94,10 +95,11 @@ mod tests {
         let grid = Grid { stride: 7 };
         for (side, other) in [(Side::Hosts, Side::Leaves), (Side::Leaves, Side::Hosts)] {
             for at in 0..100 {
-                let round = grid.round_at(side, at);
+                let (round, start) = grid.locate(side, at);
+                assert_eq!(start, grid.start(round));
                 assert!(Side::running_in(round) == side && grid.span(round).contains(&at));
                 assert!(
-                    grid.round_at(other, at + 7) > round && grid.round_at(side, at + 14) > round
+                    grid.locate(other, at + 7).0 > round && grid.locate(side, at + 14).0 > round
                 );
             }
         }

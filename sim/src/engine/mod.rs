@@ -10,6 +10,7 @@ mod build;
 mod calendar;
 mod conclude;
 mod crew;
+mod due;
 mod grid;
 mod partition;
 mod post;

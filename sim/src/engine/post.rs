@@ -5,7 +5,6 @@ use std::collections::BinaryHeap;
 
 use spraynet_transport::prefetch;
 
-use super::arrivals::Sorter;
 use super::calendar::{Calendar, NO_ROUND};
 use super::grid::{Grid, Round, Side};
 use super::partition::Place;
@@ -15,8 +14,10 @@ use crate::host::Notice;
 use crate::parcel::Spares;
 use crate::{NEVER, Time};
 
-/// What is due within this many rounds is looked at in each. What is later is put by, in order.
+/// What is due within this many rounds is looked at in each. What is later is put by, in order,
+/// unless there is little.
 const NEAR_ROUNDS: u64 = 3;
+const NEAR_FRAMES: usize = 4;
 
 /// A frame on a long or slow link.
 struct Distant(Frame);
@@ -72,7 +73,7 @@ impl Bag {
     pub(super) fn first_round(&self, grid: Grid) -> Round {
         let rounds = [Side::Leaves, Side::Hosts].map(|side| match self.soonest[side as usize] {
             NEVER => NO_ROUND,
-            at => grid.round_at(side, at),
+            at => grid.locate(side, at).0,
         });
         rounds[0].min(rounds[1])
     }
@@ -159,16 +160,17 @@ impl Post {
     }
 
     /// Makes sure that a node runs in the round that holds `at`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn wake(&mut self, slot: usize, side: Side, at: Time) {
         if at < self.mailboxes[slot].booked_from {
             self.book(slot, side, at);
         }
     }
 
+    #[inline(always)]
     fn book(&mut self, slot: usize, side: Side, at: Time) {
-        let round = self.grid.round_at(side, at);
-        self.mailboxes[slot].booked_from = self.grid.start(round);
+        let (round, start) = self.grid.locate(side, at);
+        self.mailboxes[slot].booked_from = start;
         self.calendar.book(slot as u32, round);
     }
 
@@ -225,28 +227,28 @@ impl Post {
         std::mem::take(frames)
     }
 
-    /// Takes back those of `frames` that `sorter` found to be later. Returns when the first arrives.
+    /// Takes back those of `frames` that are `later`. Returns when the first of all arrives.
     #[inline]
     pub(super) fn close(
         &mut self,
         slot: usize,
         end: Time,
         mut frames: Vec<Frame>,
-        sorter: &Sorter,
+        later: &[u64],
     ) -> Time {
         let mailbox = &mut self.mailboxes[slot];
-        let (mut next, far) = (NEVER, end + NEAR_ROUNDS * self.grid.length());
-        for index in sorter.later() {
-            let frame = &mut frames[index];
+        let (mut next, mut kept, far) = (NEVER, 0, end + NEAR_ROUNDS * self.grid.length());
+        for &index in later {
+            let mut frame = frames[index as usize].take();
             next = next.min(frame.at);
-            if frame.at < far {
-                frame.move_to(&mut self.scratch);
+            if frame.at < far || kept < NEAR_FRAMES {
+                frames[kept].fill_from(&mut frame);
+                kept += 1;
             } else {
-                mailbox.distant.push(Distant(frame.take()));
+                mailbox.distant.push(Distant(frame));
             }
         }
-        frames.clear();
-        frames.append(&mut self.scratch);
+        frames.truncate(kept);
         mailbox.frames = frames;
         mailbox.distant.peek().map_or(next, |first| next.min(first.0.at))
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use spraynet_transport::prefetch;
 
 use super::arrivals::{Arrivals, Sorter};
+use super::due::Due;
 use super::grid::{Round, Side};
 use super::partition::Place;
 use super::post::{Bag, Post};
@@ -14,8 +15,8 @@ use crate::ideal::IdealTimes;
 use crate::sampler::{Node, Sampler};
 use crate::switch::{Discipline, Switch};
 
-/// If no more hosts have a turn, they are likely to be in cache from their last.
-const HOSTS_IN_CACHE: usize = 24;
+/// If no more nodes have a turn, they are likely to be in cache from their last.
+const TURNS_IN_CACHE: usize = 64;
 
 /// What all regions read.
 pub(super) struct Setting {
@@ -57,14 +58,16 @@ pub(super) struct Region {
     /// The frames and turns of its last round.
     pub(super) work: usize,
     sorter: Sorter,
-    due: Vec<u32>,
+    due: Due,
+    turns: Vec<u32>,
 }
 
 impl Region {
     pub(super) fn new(mut nodes: Nodes, samplers: [Sampler; 2], ideal: IdealTimes) -> Self {
-        let (inbox, empty_bags, sorter, due) = Default::default();
+        let (inbox, empty_bags, sorter, turns) = Default::default();
+        let due = Due::new(nodes.hosts.len() + nodes.switches.len());
         let next = nodes.post.calendar.next();
-        Self { nodes, samplers, ideal, inbox, empty_bags, next, work: 0, sorter, due }
+        Self { nodes, samplers, ideal, inbox, empty_bags, next, work: 0, sorter, due, turns }
     }
 
     /// Runs the nodes whose turn it is. `progress_at` is the whole run's.
@@ -72,38 +75,41 @@ impl Region {
         let &Order { round, ref span, reached } = order;
         self.open_inbox();
         let side = Side::running_in(round);
-        let Self { nodes, samplers, sorter, due, .. } = self;
+        let Self { nodes, samplers, sorter, due, turns, .. } = self;
         let sampler = &mut samplers[side as usize];
         sampler.catch_up(reached, progress_at, &mut nodes.hosts, &mut nodes.switches);
 
-        due.clear();
         nodes.post.calendar.take(round, due);
-        due.extend(sampler.open_bins(span.end));
-        // Ascending slots are ascending addresses, and the order of the journal.
-        due.sort();
-        due.dedup();
-        let hosts = due.partition_point(|&slot| (slot as usize) < nodes.hosts.len());
-        self.work = due.len();
-        for (turn, &slot) in due.iter().enumerate() {
-            if turn < hosts && hosts > HOSTS_IN_CACHE {
-                nodes.prefetch(&due[turn + 1..hosts]);
+        let sampled = sampler.open_bins(span.end);
+        let is_sampled = !sampled.is_empty();
+        sampled.iter().for_each(|&slot| due.insert(slot));
+        due.drain_into(turns);
+        let is_cold = turns.len() > TURNS_IN_CACHE;
+        let cold_hosts = if is_cold {
+            turns.partition_point(|&slot| (slot as usize) < nodes.hosts.len())
+        } else {
+            0
+        };
+        let mut work = turns.len();
+        for (turn, &slot) in turns.iter().enumerate() {
+            if turn < cold_hosts {
+                nodes.prefetch(&turns[turn + 1..cold_hosts]);
             }
             let (slot, mut rest) = (slot as usize, span.clone());
             let mut frames = nodes.post.open(slot, span.end);
-            let mut arrivals = sorter.sort(&mut frames, span);
-            self.work += arrivals.len();
-            for bin in sampler.bins_for(slot) {
-                let end = sampler.end_of(bin);
-                if end > rest.start {
-                    nodes.run(slot, arrivals.before(end), rest.start..end, setting);
-                    rest.start = end;
-                }
-                sampler.read(bin, end, nodes.get(slot));
+            let (mut arrivals, later) = sorter.sort(&mut frames, span);
+            work += arrivals.len();
+            if is_cold && let Node::Switch(switch) = nodes.get(slot) {
+                switch.prefetch(arrivals.len());
             }
-            let wake = nodes.run(slot, arrivals, rest, setting);
-            let next_frame = nodes.post.close(slot, span.end, frames, sorter);
+            if is_sampled {
+                nodes.run_bins(slot, &mut arrivals, &mut rest, sampler, setting);
+            }
+            let wake = nodes.run(slot, &mut arrivals, rest, setting);
+            let next_frame = nodes.post.close(slot, span.end, frames, later);
             nodes.post.wake(slot, side, wake.min(next_frame));
         }
+        self.work = work;
 
         let mut notices = std::mem::take(&mut nodes.journal.notices);
         for (host, notice) in notices.drain(..) {
@@ -125,8 +131,14 @@ impl Region {
 }
 
 impl Nodes {
-    #[inline]
-    fn run(&mut self, slot: usize, arrivals: Arrivals, span: Range<Time>, with: &Setting) -> Time {
+    #[inline(always)]
+    fn run(
+        &mut self,
+        slot: usize,
+        arrivals: &mut Arrivals,
+        span: Range<Time>,
+        with: &Setting,
+    ) -> Time {
         let Self { hosts, switches, post, journal } = self;
         match slot.checked_sub(hosts.len()) {
             Some(index) => switches[index].run(arrivals, span, &with.discipline, post),
@@ -134,6 +146,27 @@ impl Nodes {
         }
     }
 
+    /// Runs a node up to the end of each bin that it is read into, and leaves the `rest` of its turn.
+    #[inline(never)]
+    fn run_bins(
+        &mut self,
+        slot: usize,
+        arrivals: &mut Arrivals,
+        rest: &mut Range<Time>,
+        sampler: &mut Sampler,
+        setting: &Setting,
+    ) {
+        for bin in sampler.bins_for(slot) {
+            let end = sampler.end_of(bin);
+            if end > rest.start {
+                self.run(slot, &mut arrivals.before(end), rest.start..end, setting);
+                rest.start = end;
+            }
+            sampler.read(bin, end, self.get(slot));
+        }
+    }
+
+    #[inline]
     fn get(&mut self, slot: usize) -> Node<'_> {
         Node::in_slot(slot, &mut self.hosts, &mut self.switches)
     }

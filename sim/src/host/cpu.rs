@@ -135,7 +135,7 @@ impl Host {
     #[cold]
     pub(super) fn run_on_cores(
         &mut self,
-        mut arrivals: Arrivals,
+        arrivals: &mut Arrivals,
         round: Range<Time>,
         world: &World,
         post: &mut Post,

@@ -116,7 +116,7 @@ impl Host {
     #[inline(never)]
     pub(crate) fn run(
         &mut self,
-        arrivals: Arrivals,
+        arrivals: &mut Arrivals,
         round: Range<Time>,
         world: &World,
         post: &mut Post,
@@ -151,7 +151,7 @@ impl Software {
     fn run(
         &mut self,
         nics: &mut [Nic],
-        mut arrivals: Arrivals,
+        arrivals: &mut Arrivals,
         round: Range<Time>,
         world: &World,
         post: &mut Post,

@@ -26,8 +26,7 @@ impl Arrived {
     #[inline(always)]
     fn advance(&mut self, data: &Fifo, now: Time) {
         loop {
-            let [first, second, third] =
-                [0, 1, 2].map(|ahead| data.slot(self.end.wrapping_add(ahead)));
+            let [first, second, third] = data.three_from(self.end);
             let (one, two) = (first.at < now, (first.at < now) & (second.at < now));
             self.end = self.end.wrapping_add(u32::from(one) + u32::from(two));
             self.bytes += select_unpredictable(one, first.bytes.into(), 0)
@@ -40,6 +39,13 @@ impl Arrived {
 }
 
 impl OutputPort {
+    #[inline(always)]
+    pub(super) fn begin_batch(&mut self) {
+        self.queues.iter_mut().for_each(Fifo::rewind);
+        let data = &self.queues[0];
+        self.arrived = Arrived { end: data.end(), bytes: data.bytes() };
+    }
+
     /// Takes the next frame to arrive, ahead of its time, and leaves `frame` blank.
     #[inline(always)]
     pub(super) fn stage(&mut self, frame: &mut Frame, rules: &Discipline) {
@@ -65,17 +71,8 @@ impl OutputPort {
         } else {
             self.take_one_by_one(span, rules, post);
         }
-        self.end_turn()
-    }
-
-    /// Once it has sent all that is due. Returns when it next sends.
-    #[inline(always)]
-    pub(super) fn end_turn(&mut self) -> Time {
-        self.queues.iter_mut().for_each(|queue| queue.rewind());
-        let data = &self.queues[0];
-        self.arrived = Arrived { end: data.end(), bytes: data.bytes() };
-        self.recent_peak = self.recent_peak.max(data.bytes());
-        select_unpredictable(self.has_waiting(), self.wire.free_at, NEVER)
+        self.recent_peak = self.recent_peak.max(self.data_bytes());
+        self.next_departure()
     }
 
     /// For when no frame can be lost, and control always goes first.
@@ -125,7 +122,7 @@ impl OutputPort {
             }
         }
         staged.sort_by_key(Frame::order);
-        staged.drain(..).for_each(|mut frame| self.accept(&mut frame, rules, post));
+        staged.drain(..).for_each(|mut frame| _ = self.accept(&mut frame, rules, post));
         post.scratch = staged;
         self.catch_up(span.end - 1, rules, post);
     }

@@ -32,8 +32,10 @@ impl Fifo {
 
     /// It must have had a frame.
     #[inline(always)]
-    pub(super) fn slot(&self, position: u32) -> &Frame {
-        &self.slots[self.index(position)]
+    pub(super) fn three_from(&self, position: u32) -> [&Frame; 3] {
+        let mask = self.slots.len().wrapping_sub(1);
+        let slots = &self.slots[..=mask];
+        [0, 1, 2].map(|ahead| &slots[(position as usize).wrapping_add(ahead) & mask])
     }
 
     #[inline(always)]
@@ -96,12 +98,14 @@ impl Fifo {
     /// Asks for the slots that will be read and written next.
     #[inline(always)]
     pub(super) fn prefetch(&self, lines: u32) {
+        // An empty one is about to be rewound.
+        let keep = u32::from(self.head != self.tail);
         let ask = |position| {
             prefetch::bytes_at(self.slots.as_ptr().wrapping_add(self.index(position)), 1)
         };
         for line in 0..lines {
-            ask(self.head.wrapping_add(2 * line));
-            ask(self.tail.wrapping_add(2 * line));
+            ask((self.head * keep).wrapping_add(2 * line));
+            ask((self.tail * keep).wrapping_add(2 * line));
         }
     }
 

@@ -9,50 +9,37 @@ mod cap;
 mod deadlock;
 mod expiring;
 mod fifo;
+mod forwarding;
 mod memory;
 mod pfc;
 mod pipeline;
 mod queue;
 mod routing;
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
-use std::sync::Arc;
 
 use cap::Cap;
 pub(crate) use deadlock::{deadlock, is_locked};
+pub(crate) use forwarding::Forwarding;
 pub(crate) use pfc::headroom;
 pub(crate) use pipeline::Pipeline;
 pub(crate) use queue::{Discipline, OutputPort, Tally};
 pub(crate) use routing::CongaTag;
 pub use routing::{Routing, RoutingKind};
 use smallvec::{SmallVec, smallvec};
-use spraynet_transport::Rng;
 
 use crate::engine::{Arrivals, Post};
-use crate::fault::Rerouting;
-use crate::frame::Frame;
-use crate::topology::{NodeId, RouteTable};
 use crate::{NEVER, Time};
+
+/// With this many arrivals for each port, a plain switch takes them as a batch.
+const BUSY: usize = 2;
 
 pub(crate) struct Switch {
     pub(crate) ports: Box<[OutputPort]>,
-    /// A bit for each port of a plain switch that has frames.
-    busy: SmallVec<[u64; 2]>,
+    /// A bit for each port of a plain switch at which frames wait.
+    waiting: SmallVec<[u64; 2]>,
     forwarding: Forwarding,
     pipeline: Option<Box<Pipeline>>,
-}
-
-/// Which ports lead where.
-pub(crate) struct Forwarding {
-    node: NodeId,
-    /// Its index among the leaves, if it is one.
-    leaf: Option<u32>,
-    /// Its own, or all switches would split the flows alike and leave links unused.
-    salt: u64,
-    routes: RouteTable,
-    reroute_at: Time,
-    rerouting: Arc<Rerouting>,
 }
 
 impl Switch {
@@ -61,14 +48,14 @@ impl Switch {
         forwarding: Forwarding,
         pipeline: Option<Box<Pipeline>>,
     ) -> Self {
-        Self { busy: smallvec![0; ports.len().div_ceil(64)], ports, forwarding, pipeline }
+        Self { waiting: smallvec![0; ports.len().div_ceil(64)], ports, forwarding, pipeline }
     }
 
     /// Runs through `span`. Returns when it next has something to do by itself.
     #[inline]
     pub(crate) fn run(
         &mut self,
-        arrivals: Arrivals,
+        arrivals: &mut Arrivals,
         span: Range<Time>,
         rules: &Discipline,
         post: &mut Post,
@@ -76,76 +63,68 @@ impl Switch {
         let Self { ports, forwarding, pipeline, .. } = self;
         match pipeline {
             Some(pipeline) => pipeline.run(ports, forwarding, arrivals, span.end, rules, post),
-            None if arrivals.len() >= 2 * ports.len() => self.run_busy(arrivals, span, rules, post),
+            None if arrivals.len() >= BUSY * ports.len() => {
+                self.run_busy(arrivals, span, rules, post)
+            }
             None => self.run_light(arrivals, span.end, rules, post),
+        }
+    }
+
+    /// Asks for the memory that a turn with this many `arrivals` will need.
+    #[inline]
+    pub(crate) fn prefetch(&self, arrivals: usize) {
+        if arrivals >= BUSY * self.ports.len() {
+            self.ports.iter().for_each(OutputPort::prefetch);
         }
     }
 
     #[inline(never)]
     fn run_busy(
         &mut self,
-        arrivals: Arrivals,
+        arrivals: &mut Arrivals,
         span: Range<Time>,
         rules: &Discipline,
         post: &mut Post,
     ) -> Time {
-        self.ports.iter().for_each(OutputPort::prefetch);
-        self.hand_out(arrivals, post, |port, frame, _| port.stage(frame, rules));
-        self.visit_busy(|port, next| {
-            next.inspect(|next| post.prefetch_tray(next.wire.peer()));
-            port.flush(&span, rules, post)
-        })
+        let Self { ports, waiting, forwarding, .. } = self;
+        ports.iter_mut().for_each(OutputPort::begin_batch);
+        forwarding.hand_out(arrivals, ports, post, |_, port, frame, _| port.stage(frame, rules));
+        let mut wake = NEVER;
+        for (word, ports) in waiting.iter_mut().zip(ports.chunks_mut(64)) {
+            *word = 0;
+            for index in 0..ports.len() {
+                ports.get(index + 1).inspect(|next| post.prefetch_tray(next.wire.peer()));
+                let next = ports[index].flush(&span, rules, post);
+                *word |= u64::from(next != NEVER) << index;
+                wake = wake.min(next);
+            }
+        }
+        wake
     }
 
     #[inline(never)]
     fn run_light(
         &mut self,
-        arrivals: Arrivals,
+        arrivals: &mut Arrivals,
         end: Time,
         rules: &Discipline,
         post: &mut Post,
     ) -> Time {
-        self.hand_out(arrivals, post, |port, frame, post| port.accept(frame, rules, post));
-        self.visit_busy(|port, _| {
-            port.catch_up(end - 1, rules, post);
-            port.end_turn()
-        })
-    }
-
-    #[inline(always)]
-    fn hand_out(
-        &mut self,
-        mut arrivals: Arrivals,
-        post: &mut Post,
-        mut give: impl FnMut(&mut OutputPort, &mut Frame, &mut Post),
-    ) {
-        let (ports, busy) = (&mut self.ports[..], &mut self.busy[..]);
-        while let Some(frame) = arrivals.next() {
-            match self.forwarding.route(frame, frame.at, |_| None).map(usize::from) {
-                Some(index) => {
-                    give(&mut ports[index], frame, post);
-                    busy[index / 64] |= 1 << (index % 64);
-                }
-                None => ports[usize::from(frame.ingress)].turn_away(frame, post),
+        let Self { ports, waiting, forwarding, .. } = self;
+        forwarding.hand_out(arrivals, ports, post, |index, port, frame, post| {
+            if port.accept(frame, rules, post) {
+                waiting[index / 64] |= 1 << (index % 64);
             }
-        }
-    }
-
-    /// `visit` is also shown the port that follows, and returns when its own next sends.
-    #[inline(always)]
-    fn visit_busy(
-        &mut self,
-        mut visit: impl FnMut(&mut OutputPort, Option<&OutputPort>) -> Time,
-    ) -> Time {
+        });
         let mut wake = NEVER;
-        for (word, ports) in self.busy.iter_mut().zip(self.ports.chunks_mut(64)) {
+        for (first, word) in (0..).step_by(64).zip(waiting) {
             let mut left = *word;
             while left != 0 {
                 let index = left.trailing_zeros() as usize;
                 left &= left - 1;
-                let (port, rest) =
-                    ports[index..].split_first_mut().expect("a bit stands for a port");
-                let next = visit(port, rest.first());
+                let port = &mut ports[first + index];
+                port.catch_up(end - 1, rules, post);
+                let next = port.next_departure();
                 *word ^= u64::from(next == NEVER) << index;
                 wake = wake.min(next);
             }
@@ -165,45 +144,5 @@ impl Switch {
 
     fn cap(&self) -> Option<&Cap> {
         self.pipeline.as_ref()?.cap.as_ref()
-    }
-}
-
-impl Forwarding {
-    pub(crate) fn new(
-        node: NodeId,
-        leaf: Option<u32>,
-        salt: u64,
-        routes: RouteTable,
-        rerouting: Arc<Rerouting>,
-    ) -> Self {
-        Self { node, leaf, salt, routes, reroute_at: rerouting.first_change(), rerouting }
-    }
-
-    /// The port for `frame`: what `choose` picks among the next hops or, failing that, the hash.
-    #[inline(always)]
-    fn route(
-        &mut self,
-        frame: &Frame,
-        now: Time,
-        choose: impl FnOnce(&[u16]) -> Option<u16>,
-    ) -> Option<u16> {
-        if now >= self.reroute_at {
-            self.reroute(now);
-        }
-        let (is_last, hops) = (self.leaf == Some(frame.leaf), self.routes.group(frame.leaf));
-        if !is_last && let Some(port) = choose(hops) {
-            return Some(port);
-        }
-        let choice = Rng::new(self.salt ^ u64::from(frame.flow_hash)).below(hops.len() as u64);
-        match hops.get(choice as usize) {
-            Some(&port) => Some(select_unpredictable(is_last, frame.exit_port, port)),
-            None => is_last.then_some(frame.exit_port),
-        }
-    }
-
-    #[cold]
-    fn reroute(&mut self, now: Time) {
-        let (routes, until) = self.rerouting.at(now);
-        (self.routes, self.reroute_at) = (routes.table(self.node).clone(), until);
     }
 }

@@ -80,7 +80,7 @@ impl Pipeline {
         &mut self,
         ports: &mut [OutputPort],
         forwarding: &mut Forwarding,
-        mut arrivals: Arrivals,
+        arrivals: &mut Arrivals,
         end: Time,
         rules: &Discipline,
         post: &mut Post,

@@ -8,7 +8,7 @@ use super::fifo::Fifo;
 use crate::engine::Post;
 use crate::frame::{Class, Frame};
 use crate::wire::Wire;
-use crate::{Fabric, QueueKind, Time};
+use crate::{Fabric, NEVER, QueueKind, Time};
 
 /// In buffers. Enough senders fill a port with headers alone, so past this, data gets half of it.
 pub(super) const MAX_CONTROL_LEAD: u64 = 4;
@@ -101,7 +101,7 @@ pub(crate) struct OutputPort {
     pub(super) is_listed: bool,
     pub(super) leads_to_host: bool,
     pub(super) queues: [Fifo; 2],
-    /// Of a plain switch, at the end of its last turn.
+    /// When the current batch began.
     pub(super) arrived: Arrived,
     /// How far control has got ahead of data that was waiting, in bytes.
     pub(super) control_lead: u64,
@@ -176,16 +176,32 @@ impl OutputPort {
     }
 
     /// Takes a frame at the time of its arrival. Like all that take one, it leaves `frame` blank.
+    /// Returns whether frames may now be waiting.
     #[inline(always)]
-    pub(super) fn accept(&mut self, frame: &mut Frame, rules: &Discipline, post: &mut Post) {
+    pub(super) fn accept(
+        &mut self,
+        frame: &mut Frame,
+        rules: &Discipline,
+        post: &mut Post,
+    ) -> bool {
         let now = frame.at;
-        self.catch_up(now, rules, post);
-        if self.wire.free_at <= now {
+        if self.has_waiting() {
+            self.catch_up(now, rules, post);
+        }
+        let is_busy = self.wire.free_at > now;
+        if is_busy {
+            self.enqueue(frame, rules.buffer, rules, post);
+        } else {
             self.serve(frame, rules);
             self.wire.send(now, frame, post);
-        } else {
-            self.enqueue(frame, rules.buffer, rules, post);
         }
+        is_busy
+    }
+
+    /// Of a plain switch.
+    #[inline(always)]
+    pub(super) fn next_departure(&self) -> Time {
+        std::hint::select_unpredictable(self.has_waiting(), self.wire.free_at, NEVER)
     }
 
     /// Begins every transmission that is due up to and including `now`.
@@ -283,7 +299,7 @@ impl OutputPort {
         }
         // A coin spares the newcomer, or a sender in step with the queue would always lose.
         let freed = u64::from(self.queues[DATA].last().bytes);
-        if freed > 0 && self.has_room(frame, limit + freed) && self.rng.chance(0.5) {
+        if self.data_bytes() > 0 && self.has_room(frame, limit + freed) && self.rng.chance(0.5) {
             let newest = self.queues[DATA].pop_last();
             self.queue_data(frame);
             *frame = newest;

@@ -22,6 +22,7 @@ pub use graph_file::{
 };
 pub use names::LookupError;
 pub use paths::Hop;
+pub(crate) use routes::Groups;
 pub use routes::{RouteTable, Routes};
 use spraynet_transport::units::{Duration, Rate};
 pub use topo_file::{looks_like_topo, parse_topo};

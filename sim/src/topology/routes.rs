@@ -25,9 +25,8 @@ pub struct Routes {
 pub struct RouteTable {
     /// This switch's index among the leaves, if it is one. Its entry in `group_at` means nothing.
     own_leaf: Option<u32>,
-    /// Per leaf, where its group starts in `groups`.
-    group_at: Arc<[u32]>,
-    /// Each group is its length and then its ports.
+    /// Per leaf, where its group starts and ends in `groups`.
+    group_at: Arc<[[u32; 2]]>,
     groups: Arc<[u16]>,
 }
 
@@ -36,14 +35,28 @@ impl RouteTable {
     /// switch is that leaf.
     #[inline]
     pub fn next_hops(&self, leaf: u32) -> &[u16] {
-        if self.own_leaf == Some(leaf) { &[] } else { self.group(leaf) }
+        if self.own_leaf == Some(leaf) { &[] } else { self.groups().of(leaf) }
     }
 
-    /// The same, but meaningless if this switch is that leaf.
     #[inline(always)]
-    pub(crate) fn group(&self, leaf: u32) -> &[u16] {
-        let start = self.group_at[leaf as usize] as usize;
-        &self.groups[start + 1..][..usize::from(self.groups[start])]
+    pub(crate) fn groups(&self) -> Groups<'_> {
+        Groups { at: &self.group_at, ports: &self.groups }
+    }
+}
+
+/// A view of a table.
+#[derive(Clone, Copy)]
+pub(crate) struct Groups<'a> {
+    at: &'a [[u32; 2]],
+    ports: &'a [u16],
+}
+
+impl<'a> Groups<'a> {
+    /// As [`RouteTable::next_hops`], but meaningless if the switch is that leaf.
+    #[inline(always)]
+    pub(crate) fn of(self, leaf: u32) -> &'a [u16] {
+        let [start, end] = self.at[leaf as usize];
+        &self.ports[start as usize..end as usize]
     }
 }
 
@@ -72,11 +85,12 @@ impl Routes {
         }
 
         let groups: Arc<[u16]> = store.groups.into();
-        let mut shared = FxHashMap::<_, Arc<[u32]>>::default();
+        let mut shared = FxHashMap::<_, Arc<[_]>>::default();
         let tables = blocks_by_switch.into_iter().zip(own_leaves).map(|(blocks, own_leaf)| {
             let group_at = shared.entry(blocks).or_insert_with_key(|blocks| {
                 let entries = blocks.iter().flat_map(|&block| store.blocks[block as usize]);
-                entries.take(topology.leaves.len()).collect()
+                let ports = |at: u32| [at + 1, at + 1 + u32::from(groups[at as usize])];
+                entries.take(topology.leaves.len()).map(ports).collect()
             });
             RouteTable { own_leaf, group_at: group_at.clone(), groups: groups.clone() }
         });
@@ -166,6 +180,7 @@ impl Search {
 /// Groups of ports, and blocks that give the groups for one batch of leaves, each stored once.
 #[derive(Default)]
 struct Store {
+    /// Each is its length and then its ports.
     groups: Vec<u16>,
     group_starts: FxHashMap<Vec<u16>, u32>,
     blocks: Vec<[u32; BATCH]>,

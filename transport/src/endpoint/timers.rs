@@ -54,37 +54,45 @@ impl PartialOrd for Entry {
 /// At most one entry for each slot. The slot remembers its own, as `armed`.
 #[derive(Default)]
 pub(super) struct Timers {
-    entries: BTreeSet<Entry>,
-    next: Option<Instant>,
+    first: Option<Entry>,
+    others: BTreeSet<Entry>,
 }
 
 impl Timers {
     #[inline]
     pub(super) fn next(&self) -> Option<Instant> {
-        self.next
+        self.first.map(|entry| entry.at)
     }
 
-    /// Nearly every packet postpones a deadline. The entry is then left to fire early, which costs
-    /// less than moving it each time.
+    /// Nearly every packet postpones a deadline. Among others, the entry is then left to fire early,
+    /// which costs less than moving it each time.
     #[inline]
     pub(super) fn arm(&mut self, slot: u32, armed: &mut Option<Instant>, at: Instant) {
-        if armed.is_none_or(|armed| at.is_before(armed)) {
+        if armed.is_some() && self.others.is_empty() {
+            (*armed, self.first) = (Some(at), Some(Entry { at, slot }));
+        } else if armed.is_none_or(|armed| at.is_before(armed)) {
             self.replace(slot, armed, Some(at));
         }
     }
 
     pub(super) fn replace(&mut self, slot: u32, armed: &mut Option<Instant>, at: Option<Instant>) {
-        if let Some(at) = std::mem::replace(armed, at) {
-            self.entries.remove(&Entry { at, slot });
+        let old = std::mem::replace(armed, at).map(|at| Entry { at, slot });
+        if old.is_some() && old == self.first {
+            self.first = self.others.pop_first();
+        } else if let Some(old) = old {
+            self.others.remove(&old);
         }
-        self.entries.extend(at.map(|at| Entry { at, slot }));
-        self.next = self.entries.first().map(|entry| entry.at);
+        if let Some(new) = at.map(|at| Entry { at, slot }) {
+            if let Some(first) = self.first {
+                self.others.insert(first.max(new));
+            }
+            self.first = Some(self.first.map_or(new, |first| first.min(new)));
+        }
     }
 
     /// A slot whose entry is due. The entry stays until it is replaced.
     #[inline]
     pub(super) fn due(&self, now: Instant) -> Option<u32> {
-        self.next.filter(|&at| !now.is_before(at))?;
-        self.entries.first().map(|entry| entry.slot)
+        self.first.filter(|entry| !now.is_before(entry.at)).map(|entry| entry.slot)
     }
 }

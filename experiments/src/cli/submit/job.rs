@@ -95,7 +95,7 @@ fn work(
     }
     runner.run_all(&fitting, budget);
 
-    let Outcome { runs, error } = tally.finish();
+    let Outcome { runs, error, .. } = tally.finish();
     let is_left = |task: &&Task| runs[task.index].as_ref().is_none_or(|it| it.status != Status::Ok);
     let left: Vec<_> = own.iter().filter(is_left).map(name).collect();
     error.inspect(|error| console::complain(error, Severity::Error));
@@ -113,7 +113,7 @@ fn work(
 
 fn merge(path: &Path, manifest: &Manifest) -> Result<(), Failure> {
     let folder = ResultFolder::join(path, manifest, Access::AfterOthers).map_err(unfinished)?;
-    let outcome = Outcome { runs: stored_runs(&folder, manifest), error: None };
+    let outcome = Outcome::of(stored_runs(&folder, manifest));
     let logs = |problem: Problem| problem.note("the tasks' logs are beside this one");
     match outcome.conclude(&folder, manifest, &[]) {
         Err(Failure::Unfinished(problem)) => Err(Failure::Unfinished(logs(problem))),

@@ -69,7 +69,7 @@ pub(super) fn submit(options: &Options, registry: &Registry) -> Result<(), Failu
 
     let (folder, runs, tasks) = destination.resume(&study, &plan)?;
     if tasks.is_empty() {
-        return Outcome { runs, error: None }.conclude(&folder, &plan.manifest, &plan.warnings);
+        return Outcome::of(runs).conclude(&folder, &plan.manifest, &plan.warnings);
     }
     let (request, runs) = (request(folder.path())?, tasks.len());
     let shards = options.count_shards(runs)?;
