@@ -37,13 +37,13 @@ const FIGURES: [(&str, &str, &str, FigureFile); 14] = [
 
 #[derive(Args)]
 pub(super) struct Options {
-    /// Where the figures go [default: results/figures, or results/figures-2 if that is taken, and so on]
+    /// Where the figures go. What it holds is not run again [default: results/figures, or results/figures-2 if that is taken, and so on]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Change a key of every example, as in --set 'sweep.seed=[1,2,3]'
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// Replace the figures that the folder already holds
+    /// Do every run again, even if the folder has it
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -84,7 +84,7 @@ pub(super) fn figures(options: &Options, registry: &Registry) -> Result<(), Fail
     }
 }
 
-/// A new or empty folder or, with `--force`, one that this command wrote.
+/// A new or empty folder, or one that this command wrote.
 fn open(options: &Options) -> Result<PathBuf, Problem> {
     let results = Path::new("results");
     let out = match &options.out {
@@ -96,15 +96,11 @@ fn open(options: &Options) -> Result<PathBuf, Problem> {
     };
     let entries = fs::create_dir_all(&out).and_then(|()| fs::read_dir(&out));
     let is_empty = entries.map_err(|error| unwritable(&out, &error))?.next().is_none();
-    let is_ours = out.join(EXAMPLES).join(FIGURES[0].2).join("spraynet.json").exists();
-    let taken = Problem::new(format!("`{}` is not empty", out.display()));
-    match (is_empty, is_ours, options.force) {
-        (true, ..) | (_, true, true) => Ok(out),
-        (_, true, false) => {
-            Err(taken.cure("choose another --out, or replace its figures with --force"))
-        }
-        (_, false, _) => Err(taken.cure("choose a new or empty folder with --out")),
+    if is_empty || out.join(EXAMPLES).join(FIGURES[0].2).join("spraynet.json").exists() {
+        return Ok(out);
     }
+    let cause = format!("`{}` is not empty", out.display());
+    Err(Problem::new(cause).cure("choose a new or empty folder with --out"))
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Problem {
@@ -115,7 +111,8 @@ fn unwritable(path: &Path, error: &io::Error) -> Problem {
 fn arguments(example: &'static str, folder: &Path, options: &Options) -> run::Options {
     let mut out = OsString::from("--out=");
     out.push(folder);
-    let words = ["run", example, "--force"].into_iter().chain(options.formats.flags());
+    let words = ["run", example].into_iter().chain(options.force.then_some("--force"));
+    let words = words.chain(options.formats.flags());
     let sets = options.set.iter().map(|set| format!("--set={set}").into());
     let all = words.map(OsString::from).chain([out]).chain(sets);
     let matches = run::Options::augment_args(Command::new("run")).get_matches_from(all);
@@ -130,5 +127,6 @@ fn put(out: &Path, name: &str, contents: io::Result<Option<Vec<u8>>>) -> Result<
         None if path.exists() => fs::remove_file(&path),
         None => Ok(()),
     });
-    done.map_err(|error| Failure::Unfinished(unwritable(&path, &error)))
+    done.inspect_err(|_| _ = fs::remove_file(&draft))
+        .map_err(|error| Failure::Unfinished(unwritable(&path, &error)))
 }

@@ -15,6 +15,7 @@ mod replay;
 mod report;
 mod run;
 mod shards;
+mod sources;
 mod submit;
 mod tally;
 

@@ -34,9 +34,12 @@ impl Outcome {
         warned: &[Problem],
     ) -> Result<(), Failure> {
         let verdict = self.verdict(manifest);
+        let missing = manifest.own_runs().filter(|&index| self.runs[index].is_none());
+        let missing: Vec<_> = missing.map(|index| manifest.runs[index].0.clone()).collect();
         let brief = || self.runs.into_iter().flatten().map(Digest::brief).collect();
         let digests: Vec<_> = self.only_digest.map_or_else(brief, |only| vec![only]);
-        let saved = report::save_report(folder, &manifest.name, &digests).map_err(unfinished);
+        let saved =
+            report::save_report(folder, &manifest.name, &digests, &missing).map_err(unfinished);
         let table = (!digests.is_empty()).then(|| report::table(&digests) + &what_ran(&digests));
         let printed = console::print(&table.unwrap_or_default());
         tell_problems(&digests, warned.iter().map(|it| it.cause().to_owned()).collect());

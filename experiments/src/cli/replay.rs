@@ -116,7 +116,10 @@ fn profile(header: &Header, sets: &[String], registry: &Registry) -> Result<Prof
     }
     let Tables { transport, .. } = tree.read()?;
     Profile::new(&transport, registry, header.network).map_err(|error| {
-        Problem::new(error).note("a policy of your own replays only in the command of its crate")
+        let is_unknown =
+            ["lb", "cc", "credit"].contains(&&*error.key) && error.message.starts_with("unknown");
+        let own = "a policy of your own replays only in the command of its crate";
+        is_unknown.then_some(own).into_iter().fold(Problem::new(error), Problem::note)
     })
 }
 

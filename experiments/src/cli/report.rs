@@ -1,20 +1,18 @@
 //! `spraynet report`: check stored runs, copy them into one folder, and draw them together.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::Value;
-use spraynet_files::config::{Problem, Severity};
-use spraynet_files::results::{ResultFolder, StoredFolder, Summary, safe_name};
+use spraynet_files::config::Problem;
+use spraynet_files::results::{ResultFolder, Status, Summary, safe_name};
 
 use super::destination::new_folder;
 use super::run::unfinished;
-use super::shards::Shards;
-use super::{Failure, console};
+use super::sources::{self, Input, real};
+use super::{Failure, console, shards};
 use crate::report::{self, Digest, SOURCE};
-
-const MOST_WARNINGS: usize = 10;
 
 #[derive(Args)]
 pub(super) struct Options {
@@ -31,16 +29,9 @@ pub(super) struct Options {
     formats: report::Formats,
 }
 
-struct Input {
-    /// Unlike that of any other.
-    label: String,
-    is_merged_shards: bool,
-    stored: StoredFolder,
-}
-
 pub(super) fn report(options: &Options) -> Result<(), Failure> {
     let exporter = options.formats.exporter()?;
-    let (inputs, gaps) = open_inputs(&options.folders)?;
+    let (inputs, gaps) = sources::open(&options.folders)?;
     let keys = check(&inputs)?;
     let out = options.out.clone().unwrap_or_else(|| "results/report".into());
     if let Ok(out) = out.canonicalize()
@@ -53,10 +44,13 @@ pub(super) fn report(options: &Options) -> Result<(), Failure> {
     let folder = new_folder(options.out.as_deref(), options.force, "report")?;
     let renamed = copy_input_files(&inputs, &folder)?;
 
-    let mut digests = Vec::new();
+    let (mut digests, mut not_ok) = (Vec::new(), Vec::new());
     for (index, (input, renamed)) in inputs.iter().zip(&renamed).enumerate() {
         for run in &input.stored.runs {
             let mut record = run.read().map_err(Failure::Unfinished)?;
+            if input.is_merged_shards && record.summary.status != Status::Ok {
+                not_ok.push(record.summary.run.clone());
+            }
             if input.is_merged_shards && inputs.len() == 1 {
                 folder.copy_run(run).map_err(unfinished)?;
                 digests.push(Digest::brief(record.summary));
@@ -76,50 +70,14 @@ pub(super) fn report(options: &Options) -> Result<(), Failure> {
         }
     }
     let labels: Vec<_> = inputs.iter().map(|input| input.label.as_str()).collect();
-    let page = report::save_report(&folder, &labels.join(", "), &digests).map_err(unfinished)?;
+    let missing = inputs
+        .iter()
+        .flat_map(|input| input.missing.iter().map(|run| format!("{run} of {}", input.label)));
+    let page = report::save_report(&folder, &labels.join(", "), &digests, &Vec::from_iter(missing))
+        .map_err(unfinished)?;
     console::print(&format!("{}\nReport: {}\n", report::table(&digests), page.display()))?;
     exporter.export(&folder).map_err(Failure::Unfinished)?;
-    gaps.map_or(Ok(()), |gaps| Err(Failure::Unfinished(gaps)))
-}
-
-/// Without links.
-fn real(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-/// Takes each run once, however often it is named, and all shards as one input. Also says what
-/// those lack.
-fn open_inputs(folders: &[PathBuf]) -> Result<(Vec<Input>, Option<Problem>), Problem> {
-    let (mut inputs, mut seen, mut shards) = (Vec::<Input>::new(), HashSet::new(), None);
-    let mut add = |name: String, stored, is_merged_shards| {
-        let is_taken = inputs.iter().any(|input| input.label == name);
-        let label = if is_taken { format!("{name} ({})", inputs.len() + 1) } else { name };
-        inputs.push(Input { label, is_merged_shards, stored });
-    };
-    let mut opened = HashSet::new();
-    for folder in folders.iter().filter(|folder| opened.insert(real(folder))) {
-        let stored = Shards::offer(&mut shards, folder, StoredFolder::open(folder)?)?;
-        let Some(mut stored) = stored else { continue };
-        stored.runs.retain(|run| seen.insert(real(run.path())));
-        if !stored.runs.is_empty() {
-            add(
-                real(folder).file_name().unwrap_or_default().to_string_lossy().into(),
-                stored,
-                false,
-            );
-        }
-    }
-    let gaps = shards.map(Shards::finish).and_then(|(whole, gaps)| {
-        add(whole.manifest.iter().map(|it| &*it.name).collect(), whole, true);
-        gaps
-    });
-    let warnings: Vec<_> = inputs.iter().flat_map(|input| &input.stored.warnings).collect();
-    let more = warnings.len().checked_sub(MOST_WARNINGS).filter(|&more| more > 0);
-    let more = more.map(|more| Problem::new(format!("and {more} more like these")));
-    for warning in warnings.into_iter().take(MOST_WARNINGS).chain(&more) {
-        console::complain(warning, Severity::Warning);
-    }
-    Ok((inputs, gaps))
+    shards::verdict(gaps, &not_ok).map_err(Failure::Unfinished)
 }
 
 /// Reads every run, so that bad input is found before anything is written. Gives all swept keys.

@@ -29,6 +29,8 @@ pub(super) struct Subject {
     set: Vec<String>,
     #[command(flatten)]
     pub(super) destination: Destination,
+    #[command(flatten)]
+    pub(super) formats: report::Formats,
 }
 
 #[derive(Args)]
@@ -47,8 +49,6 @@ pub(super) struct Options {
     /// Do only every Nth run, from run I on. I counts from 0, and `report` merges the shards
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
-    #[command(flatten)]
-    formats: report::Formats,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -75,7 +75,7 @@ pub(super) fn run(options: &Options, registry: &Registry) -> Result<(), Failure>
             Backend::Cluster(Cluster::lead(team, registry).map_err(unfinished)?.into())
         }
     };
-    let exporter = options.formats.exporter()?;
+    let exporter = options.subject.formats.exporter()?;
     let (study, plan) = options.subject.plan(backend, options.shard, registry)?;
     let budget = Budget::new(options.threads, options.memory);
     if let Some((task, why)) = plan.tasks.iter().find_map(|&it| Some((it, budget.refusal(it)?))) {

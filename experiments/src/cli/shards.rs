@@ -7,6 +7,10 @@ use spraynet_files::config::Problem;
 use spraynet_files::results::{Manifest, Shard, StoredFolder};
 
 use super::outcome::some_of;
+use crate::report::counted;
+
+const CURE: &str =
+    "run those shards and merge again, or `run` the config with the merged folder as --out";
 
 /// The shards that were met so far, as one folder.
 pub(super) struct Shards<'a> {
@@ -64,15 +68,26 @@ impl<'a> Shards<'a> {
         }
     }
 
+    /// Takes `stored` if it is an earlier merge of this sweep that had gaps, and otherwise gives it
+    /// back. Of a run that both have, the shard's counts.
+    pub(super) fn fill_from(&mut self, stored: StoredFolder) -> Option<StoredFolder> {
+        let is_same = |it: &Manifest| self.manifest.difference(it).is_none();
+        if !stored.manifest.as_ref().is_some_and(is_same) || stored.lacking().is_empty() {
+            return Some(stored);
+        }
+        self.whole.runs.extend(stored.runs);
+        self.whole.warnings.extend(stored.warnings);
+        None
+    }
+
     /// The whole sweep, and what it lacks.
     pub(super) fn finish(self) -> (StoredFolder, Option<Problem>) {
         let Self { mut whole, manifest, count, folders } = self;
         whole.runs.sort_by(|a, b| a.path().file_name().cmp(&b.path().file_name()));
-        let is_stored = |index: usize| {
-            let name = Some(manifest.runs[index].0.as_ref());
-            whole.runs.binary_search_by(|run| run.path().file_name().cmp(&name)).is_ok()
-        };
-        let lacking: Vec<_> = manifest.own_runs().filter(|&index| !is_stored(index)).collect();
+        whole.runs.dedup_by(|a, b| a.path().file_name() == b.path().file_name());
+        let all = manifest.runs.len();
+        whole.manifest = Some(manifest);
+        let lacking = whole.lacking();
         let mut shards: Vec<_> = lacking.iter().map(|index| index % count).collect();
         shards.sort_unstable();
         shards.dedup();
@@ -87,10 +102,24 @@ impl<'a> Shards<'a> {
         let gaps = [named("missing", missing), named("unfinished", unfinished)];
         let gaps: Vec<_> = gaps.into_iter().flatten().collect();
         let problem = (!gaps.is_empty()).then(|| {
-            let (lacking, all) = (lacking.len(), manifest.runs.len());
+            let lacking = lacking.len();
             Problem::new(format!("the merge lacks {lacking} of {all} runs: {}", gaps.join("; ")))
-                .cure("run those shards and merge again, or `run` the config with the merged folder as --out")
+                .cure(CURE)
         });
-        (StoredFolder { manifest: Some(manifest), ..whole }, problem)
+        (whole, problem)
+    }
+}
+
+/// Adds to the `gaps` of a merge the runs that its shards hold, but did not finish.
+pub(super) fn verdict(gaps: Option<Problem>, unfinished: &[String]) -> Result<(), Problem> {
+    let named = format!("failed or interrupted: {}", some_of(unfinished));
+    match (gaps, unfinished.len()) {
+        (None, 0) => Ok(()),
+        (Some(gaps), 0) => Err(gaps),
+        (Some(gaps), _) => Err(gaps.note(named)),
+        (None, runs) => {
+            let cause = format!("{} of the shards did not finish", counted(runs, "run"));
+            Err(Problem::new(cause).note(named).cure(CURE))
+        }
     }
 }

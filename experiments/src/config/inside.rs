@@ -17,6 +17,8 @@ pub(crate) struct Cpu {
     pub(crate) jitter: Duration,
     pub(crate) batch: Option<Bytes>,
     pub(crate) buffer: Option<Bytes>,
+    /// Of the packets that the costs were measured with.
+    pub(crate) mtu: Option<Bytes>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]

@@ -15,8 +15,9 @@ const LARGEST_BATCH: Bytes = Bytes(1 << 20);
 
 impl Draft<'_> {
     /// The transport then makes the allowances that it makes on real hosts.
-    pub(super) fn with_cpu(&self, fabric: Fabric) -> Result<Fabric, Problem> {
-        let Some(config::Cpu { send, receive, latency, jitter, batch, buffer }) = self.config.cpu
+    pub(super) fn with_cpu(&mut self, fabric: Fabric) -> Result<Fabric, Problem> {
+        let Some(config::Cpu { send, receive, latency, jitter, batch, buffer, mtu }) =
+            self.config.cpu
         else {
             return Ok(fabric);
         };
@@ -41,6 +42,15 @@ impl Draft<'_> {
         if let Some(buffer) = buffer.filter(|&buffer| buffer < payload) {
             let message = format!("{buffer} holds no packet; expected {payload} or more");
             return Err(self.blame("cpu.buffer", &message));
+        }
+        if let Some(Bytes(mtu)) = mtu.filter(|&mtu| mtu != payload) {
+            let cause = format!(
+                "these costs are of packets of {mtu} bytes, and the run's have {}",
+                payload.0
+            );
+            let cure =
+                format!("set transport.mtu = {mtu}, or measure with `perf --mtu {}`", payload.0);
+            self.warnings.push(self.tree.blame("cpu.mtu", Problem::new(cause).cure(cure)));
         }
         let cost = |config::Cost { packet, message }| Cost { packet, message };
         let cpu = Cpu { send: cost(send), receive: cost(receive), latency, jitter };

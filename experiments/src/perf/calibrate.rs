@@ -71,6 +71,14 @@ pub(crate) fn calibrate(options: &Options) -> Result<(), Failure> {
         return Err(Problem::new("--fabric-rtt has no effect without a result of pingpong").into());
     }
 
+    if let Some((trip, rtt)) = trip.zip(options.fabric_rtt)
+        && rtt.as_micros() > trip.p50_us
+    {
+        let cause =
+            format!("--fabric-rtt is {rtt}, and the whole round trip took {:.1}us", trip.p50_us);
+        return Err(Problem::new(cause).cure("give only the part that the links take").into());
+    }
+
     let payload = all[0].payload();
     let cost = |end: fn(&Row) -> &Load| {
         let point = |row: &&Row| {
@@ -106,7 +114,8 @@ pub(crate) fn calibrate(options: &Options) -> Result<(), Failure> {
     for (_, doubt) in doubts.into_iter().filter(|&(applies, _)| applies) {
         console::complain(&Problem::new(doubt), Severity::Warning);
     }
-    let cpu = Cpu { send, receive, latency, jitter, batch, buffer };
+    let cpu =
+        Cpu { send, receive, latency, jitter, batch, buffer, mtu: Some(Bytes(payload as u64)) };
     console::print(&table(&cpu, &all[0].subject()))
 }
 
@@ -191,7 +200,7 @@ fn table(cpu: &Cpu, subject: &str) -> String {
         _ = writeln!(text, "{key} = {{ packet = \"{packet}\", message = \"{message}\" }}");
     }
     _ = writeln!(text, "latency = \"{}\"\njitter = \"{}\"", cpu.latency, cpu.jitter);
-    for (key, size) in [("batch", cpu.batch), ("buffer", cpu.buffer)] {
+    for (key, size) in [("batch", cpu.batch), ("buffer", cpu.buffer), ("mtu", cpu.mtu)] {
         text.extend(size.map(|size| format!("{key} = \"{size}\"\n")));
     }
     text

@@ -14,6 +14,10 @@ use super::timeline::{Span, Timeline, ends_of};
 const CONNECTIONS: usize = 3;
 const PATHS: usize = 256;
 pub(super) const MOST_RATES: usize = 32;
+/// Eight large packets. With one or two to a point, a steady rate would look like a saw.
+const BYTES_PER_POINT: f64 = 32_768.0;
+/// Of a connection that sent too little for that.
+const FEWEST_POINTS: f64 = 8.0;
 
 /// What the report needs of one run: a few hundred kilobytes at most, whatever the run's size.
 #[derive(Clone, Debug, Default)]
@@ -156,8 +160,11 @@ impl Rate {
     /// It ends with an empty bin, unless the run ends first.
     fn of(connection: &results::Connection, run: &Summary) -> Option<Self> {
         let (last, _) = connection.series.last().filter(|_| connection.bin_us > 0)?;
-        let merged =
-            (run.elapsed_us / connection.bin_us as f64 / MOST_POINTS as f64).ceil().max(1.0);
+        let bytes: f64 = connection.series.iter().map(|(_, path)| path.bytes as f64).sum();
+        let bins = f64::from(last - connection.series[0].0) + 1.0;
+        let smooth = (bins * BYTES_PER_POINT / bytes.max(1.0)).min((bins / FEWEST_POINTS).floor());
+        let fitting = run.elapsed_us / connection.bin_us as f64 / MOST_POINTS as f64;
+        let merged = fitting.max(smooth).ceil().max(1.0);
         let bin_us = merged * connection.bin_us as f64;
         let place = |bin: u16| (f64::from(bin) / merged) as usize;
         let left = |index: usize| run.elapsed_us - index as f64 * bin_us;
@@ -207,6 +214,20 @@ mod tests {
         assert_eq!(queues.peak, Some(("leaf0-host0".to_owned(), 90_000)));
         assert_eq!(connections.len(), CONNECTIONS);
         assert_eq!(connections[0].shares, [40.0, 30.0, 20.0, 10.0]);
+    }
+
+    #[test]
+    fn a_steady_rate_is_drawn_steady_when_bins_hold_few_packets() {
+        let mut record = process("", 0, 0.0);
+        let sent =
+            |bin: u16| (bin, results::PathUse { bytes: 4096 << (bin % 2), ..Default::default() });
+        record.connections[0].series = (0..60).map(sent).collect();
+        record.summary.elapsed_us = 6000.0;
+        let rates = &Digest::of(&record).rates[0].bits_per_second;
+        assert!(
+            rates.len() == 10 && rates.iter().all(|rate| (rate / 491.52e6 - 1.0).abs() < 1e-9),
+            "{rates:?}"
+        );
     }
 
     #[test]

@@ -34,6 +34,7 @@ fn alone(run: &Summary, job: &Job) -> Summary {
     Summary {
         backend: run.backend.clone(),
         swept: run.swept.iter().cloned().chain([(JOB.to_owned(), name)]).collect(),
+        cases_compete: run.cases_compete,
         lb: job.lb.clone(),
         cc: job.cc.clone(),
         credit: job.credit.clone(),

@@ -48,17 +48,19 @@ const MOST_PAGES: usize = 64;
 
 /// Writes one run's folder. Its pictures come with the report.
 pub(crate) fn save_run(folder: &ResultFolder, record: &Record) -> Result<Digest, FolderError> {
-    folder.write_run(record, &[])?;
+    folder.write_run(record)?;
     Ok(Digest::of(record))
 }
 
 /// Writes `results.csv`, `jobs.csv` and the report, and says where the report is.
 ///
-/// `title` is the experiment's name, and may be any text.
+/// `title` is the experiment's name, and may be any text. `missing` names the runs that should be
+/// among `runs`, and are not.
 pub(crate) fn save_report(
     folder: &ResultFolder,
     title: &str,
     runs: &[Digest],
+    missing: &[String],
 ) -> Result<PathBuf, FolderError> {
     folder.write_tables(&runs.iter().map(|run| &run.summary).collect::<Vec<_>>())?;
     let has_pages = runs.len() <= MOST_PAGES;
@@ -77,9 +79,10 @@ pub(crate) fn save_report(
         })?,
         _ => {}
     }
-    let data: Vec<_> = figures.iter().map(|figure| (figure.file, &figure.data[..])).collect();
+    let data: Vec<_> = figures.iter().map(|it| (it.file, &*it.svg, &*it.data)).collect();
     folder.replace_figure_data(&data)?;
-    folder.write_report(&html::page(title, runs, &selection, &figures, has_pages), &files(&figures))
+    let page = html::page(title, runs, missing, &selection, &figures, has_pages);
+    folder.write_report(&page, &files(&figures))
 }
 
 /// The results of runs and of real jobs for a terminal, ending in a newline. Problems and warnings are not in it.

@@ -15,7 +15,7 @@ fn save(title: &str, records: &[Record]) -> (String, BTreeMap<String, String>) {
     let dir = tempfile::tempdir().unwrap();
     let folder = ResultFolder::create(dir.path(), false).unwrap();
     let runs: Vec<_> = records.iter().map(|record| save_run(&folder, record).unwrap()).collect();
-    let html = fs::read_to_string(save_report(&folder, title, &runs).unwrap()).unwrap();
+    let html = fs::read_to_string(save_report(&folder, title, &runs, &[]).unwrap()).unwrap();
     let paths =
         FigureFile::ALL.iter().flat_map(|f| ["", "runs/run/"].map(|at| at.to_owned() + f.name()));
     let read =
@@ -30,7 +30,7 @@ fn save(title: &str, records: &[Record]) -> (String, BTreeMap<String, String>) {
 
 fn page(runs: &[Digest]) -> String {
     let selection = Selection::of(runs);
-    html::page("sweep", runs, &selection, &figures::draw_all(&selection), false)
+    html::page("sweep", runs, &[], &selection, &figures::draw_all(&selection), false)
 }
 
 /// The widths of the heat maps in an SVG picture.
@@ -58,6 +58,16 @@ fn the_report_opens_with_the_comparison_and_holds_its_figures() {
         |runs: &[Digest]| page(runs).split("<figure id=\"").nth(1).unwrap()[..10].to_owned();
     assert_eq!(leader(&sweep(&["ecmp", "reps"], 2, 2)), "comparison");
     assert_eq!(leader(&sweep(&["ecmp", "reps"], 3, 1)), "sensitivit");
+}
+
+#[test]
+fn a_row_leads_to_its_run_even_if_it_lacks_a_swept_key() {
+    let mut runs = sweep(&["ecmp", "reps"], 1, 1);
+    for (run, paths) in runs.iter_mut().zip(["", "4"]) {
+        run.summary.swept.push(("transport.paths".into(), paths.into()));
+    }
+    let html = page(&runs);
+    assert!(html.contains("/\">ecmp</a>") && html.contains("/\">4</a>"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Checks every run, and notes what it depends on and how much memory it needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read};
@@ -43,7 +43,7 @@ impl Study<'_> {
             .map_err(|error| Problem::new(format!("cannot read this program's file: {error}")))?;
         let backend = self.backend.name().to_owned();
         let (mut files, mut hashes, mut memories) = (BTreeMap::new(), Vec::new(), Vec::new());
-        let warnings = self.sweep.check(|config| {
+        let mut warnings = self.sweep.check(|config| {
             let experiment = self.backend.build(&self.builder, config)?;
             let mut used = Vec::new();
             for (name, file) in self.builder.take_used_files() {
@@ -62,6 +62,7 @@ impl Study<'_> {
             });
             Ok(experiment.warnings)
         })?;
+        warnings.extend(self.twins());
         let manifest = Manifest {
             name: self.name.clone(),
             backend,
@@ -73,6 +74,18 @@ impl Study<'_> {
         };
         let tasks = manifest.own_runs().map(|index| Task { index, memory: memories[index] });
         Ok(Plan { tasks: tasks.collect(), manifest, warnings })
+    }
+
+    /// With real packets, a value that comes twice is a second measurement.
+    fn twins(&self) -> Option<Problem> {
+        let Backend::Sim = self.backend else { return None };
+        let mut seen = HashMap::new();
+        let [first, second] = (0..self.sweep.runs())
+            .find_map(|index| Some([seen.insert(self.sweep.swept(index), index)?, index]))?
+            .map(|index| self.run_name(index));
+        let problem = Problem::new(format!("the runs {first} and {second} are the same"))
+            .note("they count as two seeds, which makes confidence intervals too narrow");
+        Some(problem.cure("give each value of a swept key once"))
     }
 }
 

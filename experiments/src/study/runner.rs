@@ -107,7 +107,7 @@ impl Runner<'_> {
 
     fn store(&self, index: usize, mut record: Record) {
         self.study.label(index, &mut record.summary);
-        match self.folder.write_run(&record, &[]) {
+        match self.folder.write_run(&record) {
             Ok(()) => {
                 self.listener.recorded(&record);
                 self.listener.stored(index, record.summary);

@@ -1,5 +1,6 @@
 //! The figures in a result folder.
 
+use std::path::Path;
 use std::{fs, io};
 
 use super::folder::{REPORT, at, write, write_figures};
@@ -82,7 +83,7 @@ impl FigureFile {
     pub const EXTENSIONS: [&str; 4] = ["svg", "csv", "pdf", "png"];
 
     /// Whether a file beside the report belongs to a figure.
-    pub(super) fn owns(name: &str) -> bool {
+    fn owns(name: &str) -> bool {
         let name = name.strip_prefix('.').and_then(|it| it.strip_suffix(".tmp")).unwrap_or(name);
         name.split_once('.').is_some_and(|(stem, extension)| {
             Self::EXTENSIONS.contains(&extension) && Self::ALL.iter().any(|it| it.stem() == stem)
@@ -91,10 +92,17 @@ impl FigureFile {
 }
 
 impl ResultFolder {
-    /// Removes all files of earlier figures, and writes the CSV files of the new ones.
-    pub fn replace_figure_data(&self, data: &[(FigureFile, &[u8])]) -> Result<(), FolderError> {
-        remove_figures(self.path())?;
-        data.iter().try_for_each(|&(file, csv)| self.write_figure_as(file, "csv", csv))
+    /// Removes the files of earlier figures, and writes the CSV files of the new ones, which come
+    /// with their pictures. A picture that has not changed keeps its PDF and PNG files.
+    pub fn replace_figure_data(
+        &self,
+        figures: &[(FigureFile, &str, &[u8])],
+    ) -> Result<(), FolderError> {
+        let unchanged = figures.iter().filter(|(file, svg, _)| {
+            fs::read(self.path().join(file.name())).is_ok_and(|old| old == svg.as_bytes())
+        });
+        remove_figures(self.path(), &Vec::from_iter(unchanged.map(|it| it.0)))?;
+        figures.iter().try_for_each(|&(file, _, csv)| self.write_figure_as(file, "csv", csv))
     }
 
     /// Writes a figure beside the report in another form: `csv`, `pdf` or `png`.
@@ -121,10 +129,11 @@ impl ResultFolder {
 }
 
 /// Those beside the report in `root`, with any drafts that a killed process left.
-pub(super) fn remove_figures(root: &std::path::Path) -> Result<(), FolderError> {
+pub(super) fn remove_figures(root: &Path, except: &[FigureFile]) -> Result<(), FolderError> {
+    let is_kept = |name: &str| except.iter().any(|it| name.split('.').next() == Some(it.stem()));
     let entries = fs::read_dir(root).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     for entry in entries.map_err(at(root))? {
-        if entry.file_name().to_str().is_some_and(FigureFile::owns) {
+        if entry.file_name().to_str().is_some_and(|it| FigureFile::owns(it) && !is_kept(it)) {
             fs::remove_file(entry.path()).map_err(at(&entry.path()))?;
         }
     }

@@ -142,18 +142,13 @@ impl ResultFolder {
         ["..", "..", INPUTS, name].iter().collect()
     }
 
-    /// Writes one run's folder: its pictures, config, tables and summary.
-    pub fn write_run(
-        &self,
-        record: &Record,
-        figures: &[(FigureFile, &str)],
-    ) -> Result<(), FolderError> {
+    /// Writes one run's folder: its config, tables and summary.
+    pub fn write_run(&self, record: &Record) -> Result<(), FolderError> {
         let folder = self.run_path(&record.summary.run);
         if folder.exists() {
             remove_run(&folder)?;
         }
         fs::create_dir_all(&folder).map_err(at(&folder))?;
-        write_figures(&folder, figures)?;
         run_files::write_all(&folder, record)
     }
 
@@ -258,7 +253,7 @@ fn remove_inputs(root: &Path, marker: &Value) -> Result<(), FolderError> {
 pub(super) fn remove_report(root: &Path) -> Result<(), FolderError> {
     let tables = SWEEP_FILES.iter().chain(&SEED_FILES).map(|&(name, _)| name);
     remove_files(root, &tables.chain([REPORT]).collect::<Vec<_>>())?;
-    super::figure_file::remove_figures(root)
+    super::figure_file::remove_figures(root, &[])
 }
 
 pub(super) fn remove_results(root: &Path, marker: &Value) -> Result<(), FolderError> {

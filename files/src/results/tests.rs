@@ -81,7 +81,12 @@ pub(super) fn record() -> Record {
 
 pub(super) fn save(root: &Path, record: &Record) {
     let folder = ResultFolder::create(root, false).unwrap();
-    folder.write_run(record, &[(FigureFile::Paths, "<svg/>")]).unwrap();
+    folder.write_run(record).unwrap();
+    super::folder::write_figures(
+        &folder.run_path(&record.summary.run),
+        &[(FigureFile::Paths, "<svg/>")],
+    )
+    .unwrap();
     folder.write_tables(&[&record.summary]).unwrap();
     folder.write_report("<html>", &[(FigureFile::Queues, "<svg/>")]).unwrap();
 }

@@ -102,9 +102,10 @@ fn slurm_runs_a_sweep_and_real_ranks() {
 
     sandbox.write(&config, STUDY);
     sandbox.write("a.cm", MATRIX);
-    let finished = submit("--wait");
+    let finished = submit("--wait --pdf");
     assert!(finished.exits(0).stdout.contains("1 run in 1 task"), "{finished:?}");
     sandbox.results(ODD).has_the_tables_of(&sandbox.results("plain"));
+    assert!(sandbox.path(ODD).join("completion.pdf").exists());
     assert!(!sandbox.path("oops").exists());
 
     sandbox.write("real.toml", "fabric = { hosts = 4, leaves = 2 }\nworkload.size = '1MB'");

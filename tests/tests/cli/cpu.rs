@@ -95,6 +95,9 @@ fn calibrate_gives_a_table_that_reproduces_the_stream() {
     }
     let ratio = makespan(&sandbox, &format!("{PAIR}{}", finished.stdout), &[]) / 6005.0;
     assert!((1.0..1.03).contains(&ratio), "{ratio}");
+    let other = sandbox.run_text(&finished.stdout, &["transport.mtu=1024", "workload.size=1kB"]).0;
+    other.exits(0).says(&["packets of 4096 bytes, and the run's have 1024"]);
+    sandbox.line("calibrate trip.json --fabric-rtt 31us").exits(2).says(&["took 30.0us"]);
     sandbox.spraynet(&["calibrate", "stream.json"]).exits(0).says(&["pingpong"]);
 
     for (pointer, value, cause) in [

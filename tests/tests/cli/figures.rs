@@ -52,7 +52,10 @@ fn one_command_draws_every_figure_from_the_examples() {
     counts.dedup();
     assert_eq!(counts, ["0", "1", "2", "4", "6"]);
 
-    sandbox.spraynet(&["figures", "--out", "results/figures"]).exits(2).says(&["--force"]);
+    // It resumes. The second example is made foreign, which spares the test the others.
+    fs::remove_file(out.join("examples/link-failure/spraynet.json")).unwrap();
+    let resumed = sandbox.line("figures --set seed=1 --out results/figures");
+    resumed.exits(2).says(&["permutation has every run already", "not a result folder"]);
     sandbox.spraynet(&["figures", "--out", "results", "--force"]).exits(2).says(&["not empty"]);
 }
 
@@ -89,6 +92,28 @@ fn the_data_of_the_figures_agrees_with_the_tables() {
         let (lower, upper) = (row.text("lower"), row.text("upper"));
         let busier = load(lower, upper).max(load(upper, lower));
         assert!((row.number("utilization_percent") - busier).abs() < 0.01, "{row:?}");
+    }
+}
+
+#[test]
+fn failed_links_are_counted_however_they_were_chosen() {
+    let [one, two] = ["leaf0-spine0", "leaf*-spine1"]
+        .map(|link| format!("[{{ link = '{link}', down = true, reroute = '0us' }}]"));
+    let case = |name, keys: &str| format!("[[case]]\nname = '{name}'\n{keys}\n");
+    let cases = case("a", "") + &case("b", &format!("fault = {two}"));
+    let sandbox = Sandbox::new();
+    for (study, counts) in [
+        (format!("[sweep]\nfault = [[], {one}, {two}]"), "0 1 2"),
+        (cases.clone(), "0 2"),
+        (cases + "workload.size = '9kB'", ""),
+    ] {
+        sandbox.write("a.toml", format!("{SMALL}{study}"));
+        sandbox.line("run a.toml --out out").exits(0);
+        let file = sandbox.path("out/goodput.csv");
+        let rows = if file.exists() { read_csv(&file) } else { Vec::new() };
+        let mut found = crate::column(&rows, "x");
+        found.dedup();
+        assert_eq!(found.join(" "), counts, "{study}");
     }
 }
 
@@ -150,6 +175,7 @@ fn pdf_and_png_have_their_text_or_the_missing_font_is_named() {
         return skip("needs a font");
     }
     finished.exits(0);
+    sandbox.line("run tiny.toml --out out").exits(0).says(&["has every run already"]);
     let pdf = fs::read(sandbox.path("out/completion.pdf")).unwrap();
     assert!(pdf.starts_with(b"%PDF-") && pdf.windows(9).any(|it| it == b"/FontFile"));
     sandbox.spraynet(&["report", "out", "--out", "again", "--png"]).exits(0);

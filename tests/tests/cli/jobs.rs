@@ -147,3 +147,16 @@ fn a_mistake_is_shown_in_its_job() {
     let (finished, _) = Sandbox::new().run_text(TWO, &["workload.calm.transport.cc=cubic"]);
     finished.exits(0).says(&["`transport.cc` has no effect"]);
 }
+
+#[test]
+fn each_job_is_ranked_across_named_cases() {
+    let sandbox = Sandbox::new();
+    let config = "fabric.hosts = 8\n\
+        workload = [{ name = 'one', size = '20kB' }, { name = 'two', size = '40kB' }]\n\
+        case = [{ name = 'a', transport.lb = 'ecmp' }, { name = 'b', transport.lb = 'reps' }]";
+    sandbox.write("a.toml", config);
+    let finished = sandbox.line("run a.toml");
+    let lines = finished.exits(0).stdout.lines();
+    let ranked = lines.filter(|it| it.starts_with("two ") && it.ends_with(['x', 't']));
+    assert_eq!(ranked.count(), 2, "{finished:?}");
+}

@@ -32,6 +32,18 @@ fn each_rank_times_its_own_calls_and_not_the_barriers() {
 }
 
 #[test]
+fn a_name_that_a_table_could_blur_is_read_back_as_it_was() {
+    for name in [" a ", "'=1", " =1"] {
+        let sandbox = Sandbox::new();
+        let job = format!("kind = 'gather', size = '1kB', repetitions = 2, name = \"{name}\"");
+        sandbox.write("a.toml", format!("fabric.hosts = 4\nworkload = {{ {job} }}"));
+        sandbox.line("run a.toml --out out").exits(0);
+        sandbox.line("report out --out again").exits(0);
+        sandbox.results("again").has_the_tables_of(&sandbox.results("out"));
+    }
+}
+
+#[test]
 fn keys_that_are_out_of_range_or_idle_are_refused() {
     let sandbox = Sandbox::new();
     let roce = "transport={lb=ecmp, recovery=go-back-n, receive_queue=1}";

@@ -134,3 +134,9 @@ fn seeds_are_summed_up_with_students_t() {
     }
     assert!(finished.exits(0).stdout.contains(&format!(" {half_width:.1} ")), "{finished:?}");
 }
+
+#[test]
+fn a_seed_that_comes_twice_is_warned_of() {
+    let finished = with_seeds("1, 2, 1").line("run a.toml --set workload.size=1kB");
+    finished.exits(0).says(&["0-seed1 and 2-seed1 are the same", "too narrow"]);
+}

@@ -4,7 +4,7 @@ use std::fs;
 
 use spraynet_tests::{Sandbox, read_csv};
 
-use crate::{MATRIX, column};
+use crate::{MATRIX, SMALL, column};
 
 const STUDY: &str = r#"
 fabric.hosts = 8
@@ -73,5 +73,23 @@ fn missing_shards_are_named_and_mismatched_ones_refused() {
     fs::remove_file(sandbox.path("s2/runs/2-case-script-seed2-ecmp/summary.json")).unwrap();
     let finished = sandbox.line("report s0 s2 --out most");
     finished.exits(1).says(&["lacks 4 of 8 runs", "missing shard 1/3", "unfinished shard 2/3"]);
+    assert!(fs::read_to_string(sandbox.path("most/report.html")).unwrap().contains("lacks 4 runs"));
+    sandbox.line("report most").exits(0).says(&["`most` lacks 4 runs", "2-case-script-seed2-ecmp"]);
+
+    // The rest may join that merge later.
+    sandbox.line("run a.toml --shard 2/3 --out s2").exits(0);
+    sandbox.line("report most s1 s2 --out all").exits(0);
     sandbox.line("run a.toml --out most").exits(0).says(&["4 of 8 runs are done"]);
+    sandbox.results("all").has_the_tables_of(&sandbox.results("most"));
+}
+
+#[test]
+fn a_merge_names_the_runs_that_failed_in_its_shards() {
+    let sandbox = Sandbox::new();
+    let cut = "[[fault]]\nlink = 'leaf0-host0'\ndown = true\n[sweep]\nfault.down = [false, true]";
+    sandbox.write("a.toml", format!("{SMALL}{cut}"));
+    sandbox.line("run a.toml --shard 0/2 --out s0").exits(0);
+    sandbox.line("run a.toml --shard 1/2 --out s1").exits(1);
+    sandbox.line("report s0 s1 --out all").exits(1).says(&["1 run of the shards", ": 1-"]);
+    assert_eq!(column(&sandbox.results("all").runs(), "status"), ["ok", "failed"]);
 }

@@ -16,6 +16,7 @@ use crate::cli::outcome::{Outcome, some_of};
 use crate::cli::run::unfinished;
 use crate::cli::tally::Tally;
 use crate::cli::{Failure, console};
+use crate::report::Formats;
 use crate::study::{Budget, Packed, Runner, Study, Task};
 
 pub(super) const BINARY: &str = "spraynet";
@@ -27,6 +28,8 @@ pub(in crate::cli) struct Options {
     /// Of the runs that were left to do. Without it, this is the merge job
     #[arg(long)]
     shard: Option<Shard>,
+    #[command(flatten)]
+    formats: Formats,
 }
 
 /// With a copy of the binary, all that the jobs read. While they wait, the user may edit and build.
@@ -66,7 +69,7 @@ pub(in crate::cli) fn run(options: &Options, registry: &Registry) -> Result<(), 
     budget.start_pool()?;
     match options.shard {
         Some(shard) => work(&options.folder, submission, shard, budget, registry),
-        None => merge(&options.folder, &submission.manifest),
+        None => merge(&options.folder, &submission.manifest, options.formats),
     }
 }
 
@@ -111,18 +114,21 @@ fn work(
     }
 }
 
-fn merge(path: &Path, manifest: &Manifest) -> Result<(), Failure> {
+fn merge(path: &Path, manifest: &Manifest, formats: Formats) -> Result<(), Failure> {
     let folder = ResultFolder::join(path, manifest, Access::AfterOthers).map_err(unfinished)?;
     let outcome = Outcome::of(stored_runs(&folder, manifest));
     let logs = |problem: Problem| problem.note("the tasks' logs are beside this one");
-    match outcome.conclude(&folder, manifest, &[]) {
+    let concluded = outcome.conclude(&folder, manifest, &[]);
+    // Only now, so that a node without fonts still leaves the report.
+    let exported = formats.exporter().and_then(|it| it.export(&folder));
+    match concluded {
         Err(Failure::Unfinished(problem)) => Err(Failure::Unfinished(logs(problem))),
         concluded => {
             // They are large, and of no more use.
             [BINARY, SUBMISSION]
                 .iter()
                 .for_each(|it| _ = fs::remove_file(path.join(SLURM).join(it)));
-            concluded
+            concluded.and(exported.map_err(Failure::Unfinished))
         }
     }
 }

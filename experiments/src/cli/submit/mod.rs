@@ -41,21 +41,23 @@ pub(super) struct Options {
     /// How many tasks share the runs [default: 64, or fewer if there are few runs]
     #[arg(long, value_name = "N")]
     shards: Option<NonZeroUsize>,
-    #[command(flatten)]
-    resources: Resources,
     /// Print the commands and scripts, and neither write nor submit anything
     #[arg(long)]
     dry_run: bool,
     /// Wait for the merge job, print its output, and fail if it does
     #[arg(long, conflicts_with = "dry_run")]
     wait: bool,
+    #[command(flatten)]
+    resources: Resources,
 }
 
 pub(super) fn submit(options: &Options, registry: &Registry) -> Result<(), Failure> {
+    let formats = options.subject.formats;
+    let exporter = formats.exporter()?;
     let (study, plan) = options.subject.plan(Backend::Sim, None, registry)?;
     let destination = &options.subject.destination;
     let path = destination.choose(&plan.manifest).path;
-    let request = |path: &Path| Request::new(&options.resources, &study.name, path);
+    let request = |path: &Path| Request::new(&options.resources, formats, &study.name, path);
     let trial = request(&path)?;
     if options.dry_run {
         let tasks = if destination.force { plan.tasks.clone() } else { lacking(&path, &plan) };
@@ -69,7 +71,8 @@ pub(super) fn submit(options: &Options, registry: &Registry) -> Result<(), Failu
 
     let (folder, runs, tasks) = destination.resume(&study, &plan)?;
     if tasks.is_empty() {
-        return Outcome::of(runs).conclude(&folder, &plan.manifest, &plan.warnings);
+        Outcome::of(runs).conclude(&folder, &plan.manifest, &plan.warnings)?;
+        return exporter.export(&folder).map_err(Failure::Unfinished);
     }
     let (request, runs) = (request(folder.path())?, tasks.len());
     let shards = options.count_shards(runs)?;

@@ -13,7 +13,7 @@ use spraynet_files::results::safe_name;
 use super::SLURM;
 use super::job::{self, BINARY};
 use crate::cli::Failure;
-use crate::report::counted;
+use crate::report::{Formats, counted};
 
 const ARRAY_SCRIPT: &str = "array.sh";
 const MERGE_SCRIPT: &str = "merge.sh";
@@ -48,6 +48,7 @@ pub(super) struct Resources {
 
 pub(super) struct Request<'a> {
     resources: &'a Resources,
+    formats: Formats,
     /// Safe anywhere.
     name: String,
     /// The result folder, from the root.
@@ -57,6 +58,7 @@ pub(super) struct Request<'a> {
 impl<'a> Request<'a> {
     pub(super) fn new(
         resources: &'a Resources,
+        formats: Formats,
         name: &str,
         folder: &Path,
     ) -> Result<Self, Problem> {
@@ -73,6 +75,7 @@ impl<'a> Request<'a> {
         };
         Ok(Self {
             resources,
+            formats,
             name: safe_name(&format!("spraynet {name}")),
             folder: folder.to_owned(),
         })
@@ -124,7 +127,8 @@ impl<'a> Request<'a> {
         let command = quoted([&*self.file(BINARY), "submitted", &self.folder]);
         let script = |rest: &str| format!("#!/bin/sh\nexec {command}{rest}\n");
         let shard = format!(" --shard \"$SLURM_ARRAY_TASK_ID/{shards}\"");
-        [(ARRAY_SCRIPT, script(&shard)), (MERGE_SCRIPT, script(""))]
+        let formats: String = self.formats.flags().flat_map(|flag| [" ", flag]).collect();
+        [(ARRAY_SCRIPT, script(&shard)), (MERGE_SCRIPT, script(&formats))]
     }
 
     pub(super) fn store_scripts(&self, shards: usize) -> Result<(), Failure> {

@@ -58,6 +58,9 @@ pub(super) fn verdict(twins: &[Twins]) -> Vec<String> {
         return vec!["One seed cannot tell a ranking from noise: sweep `seed`.".to_owned()];
     }
     let clear = duels.len();
+    if clear == 0 {
+        return vec!["No two policies differ beyond noise in the real runs.".to_owned()];
+    }
     duels.retain(|duel| duel.margins[0] <= 0.0);
     duels.sort_by(|a, b| b.margins[1].total_cmp(&a.margins[1]));
     let whole = format!(

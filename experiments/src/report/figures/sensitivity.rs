@@ -1,6 +1,6 @@
 //! Results against a swept number: any number, the loss rate, failed links, or a collective's size.
 
-use spraynet_files::results::{FigureFile, Summary};
+use spraynet_files::results::FigureFile;
 
 use super::curves::{self, Block, Chart, Row};
 use super::metric::{self, BUS_BANDWIDTH, Estimate, GOODPUT, Metric, P99_FCT, RESENDS};
@@ -9,7 +9,7 @@ use super::{Figure, largest};
 use crate::report::cases::{Selection, group};
 use crate::report::draw::Pen;
 use crate::report::heat::spread;
-use crate::report::knobs::{Knob, Setting};
+use crate::report::knobs::{Knob, Setting, faulty_links};
 
 const MOST_KNOBS: usize = 4;
 const MOST_ROWS: usize = 3;
@@ -33,6 +33,8 @@ impl Kind {
             any(GOODPUT) && knob.settings.iter().all(|it| !it.case.digest.summary.is_open_loop())
         };
         match parts[..] {
+            _ if knob.counts_links && has_goodput() => Self::Faults,
+            _ if knob.counts_links => Self::Other,
             ["fabric", "path_loss"] | ["fault", .., "loss"] if has_goodput() => Self::Loss,
             ["fault", .., "fraction"] if has_goodput() => Self::Faults,
             ["workload", .., "size"] if any(BUS_BANDWIDTH) => Self::CollectiveSize,
@@ -69,11 +71,6 @@ impl Kind {
             Self::CollectiveSize | Self::Other => (setting.value, setting.text.clone()),
         }
     }
-}
-
-/// A table with both `rate` and `loss` is two faults of the same links.
-fn faulty_links(run: &Summary) -> usize {
-    run.faults.chunk_by(|a, b| a.links == b.links).map(|same| same[0].link_count).sum()
 }
 
 pub(super) fn of_goodput(selection: &Selection, knobs: &[Knob]) -> Option<Figure> {

@@ -28,6 +28,7 @@ const LEADING: [FigureFile; 5] = [
 pub(super) fn page(
     title: &str,
     runs: &[Digest],
+    missing: &[String],
     selection: &Selection,
     figures: &[Figure],
     has_pages: bool,
@@ -43,6 +44,8 @@ pub(super) fn page(
     let mut drawn = figures.iter().enumerate().map(inline);
     let comparison = Comparison::of(runs);
     let mut body = paragraph("quiet", &overview(runs));
+    let heading = format!("This report lacks {}", counted(missing.len(), "run"));
+    body += &aside("problems", &heading, missing.iter().map(|name| escape(name)));
     let beside = Beside::of(runs).map(|it| it.table());
     let verdicts = beside.iter().chain([&comparison]).flat_map(|table| &table.verdict);
     body.extend(verdicts.map(|verdict| paragraph("verdict", verdict)));
@@ -269,7 +272,7 @@ fn aside(class: &str, heading: &str, items: impl ExactSizeIterator<Item = String
 /// The first few of `items`, which are HTML.
 fn list(items: impl ExactSizeIterator<Item = String>) -> String {
     let rest = items.len().saturating_sub(MOST_ITEMS);
-    let more = (rest > 0).then(|| format!("and {rest} more: see summary.json under runs/"));
+    let more = (rest > 0).then(|| format!("and {rest} more"));
     let items: String =
         items.take(MOST_ITEMS).chain(more).map(|item| format!("<li>{item}</li>\n")).collect();
     if items.is_empty() { items } else { format!("<ul>\n{items}</ul>\n") }

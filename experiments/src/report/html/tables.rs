@@ -22,8 +22,10 @@ pub(super) fn table(title: &str, terms: &str, table: &Comparison, links: &[Strin
         let (class, name, unit) = (class(column), escape(&column.name), column.unit);
         format!("<th{class}><button>{name}</button><small>{unit}</small></th>")
     };
-    let last_label = table.columns.iter().rposition(|column| column.kind == Kind::Label);
     let row = |(index, row): (usize, &Row)| {
+        // A key that only other cases or folders sweep has no text to click on.
+        let is_name = |it: &Column| it.kind == Kind::Label && !it.cells[index].trim().is_empty();
+        let last_label = table.columns.iter().rposition(is_name);
         let classes =
             [(row.starts_scenario, "group"), (row.is_best(), "best"), (!row.is_ok, "bad")];
         let classes: Vec<_> =

@@ -93,6 +93,13 @@ impl StoredFolder {
         }
     }
 
+    /// The indices in its manifest of the runs that it is for, and does not hold.
+    pub fn lacking(&self) -> Vec<usize> {
+        let Some(manifest) = &self.manifest else { return Vec::new() };
+        let names: HashSet<_> = self.runs.iter().map(|run| name_of(run.path())).collect();
+        manifest.own_runs().filter(|&index| !names.contains(&manifest.runs[index].0)).collect()
+    }
+
     fn add_results(&mut self, root: &Path) -> Result<(), Problem> {
         let folders =
             if root.join(RUNS).exists() { folders_in(&root.join(RUNS))? } else { Vec::new() };

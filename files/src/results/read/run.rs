@@ -116,7 +116,8 @@ fn flows(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
     let mut table = Table::new(FLOW_COLUMNS.into_iter());
     let rows = sheet.for_each_row(|row| {
         columns[1..].iter().try_for_each(|&column| row.optional(column, Row::decimal).map(drop))?;
-        columns.iter().fold(&mut table, |table, &column| table.text(row.text(column))).end_row();
+        let named = table.text(row.job(columns[0], &record.summary.jobs));
+        columns[1..].iter().fold(named, |table, &column| table.text(row.text(column))).end_row();
         Ok(())
     })?;
     record.stored_flows = Some(table.finish());
@@ -150,7 +151,7 @@ fn slowdowns(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
     let [mean, p50, p95, p99] = sheet.columns(SizeClass::STATISTICS)?;
     let rows = sheet.for_each_row(|row| {
         record.slowdowns.push(SizeClass {
-            job: row.text(job).to_owned(),
+            job: row.job(job, &record.summary.jobs).to_owned(),
             bytes: [row.count(least)?, row.count(most)?],
             flows: row.count(flows)?,
             slowdown: [row.decimal(mean)?, row.decimal(p50)?, row.decimal(p95)?, row.decimal(p99)?],
@@ -165,7 +166,7 @@ fn slowdowns(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
 fn calls(sheet: &Sheet, record: &mut Record) -> Result<usize, Problem> {
     let [name, size, rank, repetition, time] = sheet.columns(repetitions::COLUMNS)?;
     sheet.for_each_row(|row| {
-        let (own, size) = (row.text(name), row.optional(size, Row::count)?);
+        let (own, size) = (row.job(name, &record.summary.jobs), row.optional(size, Row::count)?);
         let job =
             record.summary.jobs.iter().position(|it| (&*it.name, it.size_bytes) == (own, size));
         record.calls.push(Call {

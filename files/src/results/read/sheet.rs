@@ -8,6 +8,7 @@ use csv::{Position, StringRecord};
 
 use super::{LARGEST_FILE, text};
 use crate::config::{Problem, Source};
+use crate::results::Job;
 
 /// Beyond any time in microseconds, and far from overflow.
 const LARGEST_NUMBER: f64 = 1e18;
@@ -114,6 +115,13 @@ impl Row<'_> {
         let cell = self.cells[column].trim();
         let guarded = cell.strip_prefix('\'');
         guarded.filter(|rest| rest.trim_start().starts_with(['=', '+', '-', '@'])).unwrap_or(cell)
+    }
+
+    /// As [`text`](Self::text), unless the spaces or the apostrophe belong to the name of one of `jobs`.
+    pub(super) fn job(&self, column: usize, jobs: &[Job]) -> &str {
+        let (cell, text) = (&self.cells[column], self.text(column));
+        let is_name = |name: &&str| *name == text || jobs.iter().any(|job| job.name == *name);
+        [Some(cell), cell.strip_prefix('\'')].into_iter().flatten().find(is_name).unwrap_or(text)
     }
 
     pub(super) fn count<T: FromStr>(&self, column: usize) -> Result<T, Problem> {
