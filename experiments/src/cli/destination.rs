@@ -162,6 +162,15 @@ pub(super) fn new_folder(
     ResultFolder::create(&path, force).map_err(refusal)
 }
 
+/// For a command whose output is no result folder: `out`, or else a new one in `results`.
+pub(super) fn make_folder(out: Option<&Path>, name: &str) -> Result<PathBuf, Problem> {
+    let Some(out) = out else { return claim_default(name) };
+    std::fs::create_dir_all(out).map(|()| out.to_owned()).map_err(|error| {
+        Problem::new(format!("cannot make `{}`: {error}", out.display()))
+            .cure("name another place with --out")
+    })
+}
+
 fn claim_default(name: &str) -> Result<PathBuf, Problem> {
     claim_new_folder(Path::new(RESULTS), name).map_err(|error| {
         Problem::new(format!("cannot make a folder in `{RESULTS}`: {error}"))

@@ -63,6 +63,41 @@ fn a_planted_fault_is_found_with_its_size() {
 }
 
 #[test]
+fn a_slow_uplink_that_the_balancer_avoids_is_found_by_name() {
+    let report = explain_run(RACKS, &["fault=[{link=leaf1-spine1, rate=10Gbps}]"]);
+    assert_eq!(alarms(&report), ["slower"]);
+    let best = &report["tests"][0]["prediction"]["causes"][0];
+    assert_eq!(best["settings"][0], r#"fault=[{link="leaf1-spine1", rate=10000Mbps}]"#);
+    assert!(best["text"].as_str().unwrap().contains("only as leaf1-spine1"), "{best:#}");
+}
+
+#[test]
+fn paths_that_collide_with_another_seed_raise_no_alarm() {
+    let config = format!("{RACKS}\ntransport.lb = 'ecmp'\nseed = 2");
+    let sandbox = Sandbox::new();
+    sandbox.write("healthy.toml", &config);
+    let (done, results) = sandbox.run("healthy.toml", &["seed=1"]);
+    sandbox.write("run.log", &done.stdout);
+    for (log, says) in [("run.log", "may be luck"), (results.folder.to_str().unwrap(), "0.0%")] {
+        let report = explain(&sandbox, &[log, "--config", "healthy.toml"]);
+        assert_eq!(report["alarms"], 0, "{report:#}");
+        assert!(report["tests"][0]["findings"].to_string().contains(says), "{report:#}");
+    }
+}
+
+#[test]
+fn a_real_log_that_ends_midway_may_have_another_protocol() {
+    let sandbox = Sandbox::new();
+    sandbox.write("pair.toml", SERVERS);
+    let log = nccl_log(["a", "b"], |bytes| 18.0 + bytes / 2e3);
+    sandbox.write("short.log", log.split("\n524288 ").next().unwrap().to_owned() + "\n");
+    let report = explain(&sandbox, &["short.log", "--config", "pair.toml"]);
+    let last = report["tests"][0]["sizes"].as_array().unwrap().last().unwrap();
+    assert!(last["measured_us"].as_f64().unwrap() > 2.2 * last["predicted_us"].as_f64().unwrap());
+    assert!(alarms(&report).is_empty(), "{report:#}");
+}
+
+#[test]
 fn a_healthy_run_raises_no_alarm_and_has_its_bounds_named() {
     for config in [SERVERS, RACKS] {
         let report = explain_run(config, &["seed=5"]);

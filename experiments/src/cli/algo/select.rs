@@ -134,6 +134,7 @@ fn describe(coverage: &Coverage) -> String {
     let mut text = format!("{collective}, {ranks} ranks, {placement}\n");
     for Stretch { sizes, files } in stretches {
         let sizes = match (sizes.start(), sizes.end()) {
+            (1, &u64::MAX) => "all sizes".to_owned(),
             (least, &u64::MAX) => format!("{least} bytes and more"),
             (least, most) => format!("{least} to {most} bytes"),
         };

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
 use spraynet_files::config::Problem;
-use spraynet_files::results::claim_new_folder;
 use spraynet_traces::collectives::MAX_CHANNELS;
 use spraynet_traces::selection::{Curves, Pick, Table, Tuning};
 use spraynet_transport::Registry;
 
 use super::{collective, measured, simulated};
+use crate::cli::destination::make_folder;
 use crate::cli::run::unfinished;
 use crate::cli::{Failure, console};
 use crate::report;
@@ -96,17 +96,6 @@ pub(super) fn tune(options: &Options, registry: &Registry) -> Result<(), Failure
             save(&timings, &make_folder(options.out.as_deref(), "measured-tuning")?)
         }
     }
-}
-
-pub(super) fn make_folder(out: Option<&Path>, name: &str) -> Result<PathBuf, Problem> {
-    let made = match out {
-        Some(out) => fs::create_dir_all(out).map(|()| out.to_owned()),
-        None => claim_new_folder(Path::new("results"), name),
-    };
-    made.map_err(|error| {
-        let folder = out.unwrap_or(Path::new("results")).display();
-        Problem::new(format!("cannot make `{folder}`: {error}")).cure("name another with --out")
-    })
 }
 
 fn save(timings: &Timings, folder: &Path) -> Result<(), Failure> {

@@ -13,6 +13,10 @@ const FIRST_SIZE: u64 = 4096;
 const STRIDE: u64 = 4;
 /// A link that is busy for this share of the time bounds it.
 const FULL: f64 = 0.7;
+/// The same for the latency.
+const MOSTLY: f64 = 0.6;
+/// Slopes that differ by less than this are one line.
+const STRAIGHT: f64 = 0.15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,6 +33,12 @@ pub(super) struct Curve {
     serial_us: f64,
     has_message_cost: bool,
     has_gpus: bool,
+}
+
+impl Sample {
+    fn is_full(&self) -> bool {
+        self.loads.first().is_some_and(|load| load.share >= FULL)
+    }
 }
 
 impl Curve {
@@ -76,7 +86,7 @@ impl Curve {
         &self.samples[self.samples.len() - 1]
     }
 
-    /// `None` beyond the last sample, if fixed costs still rule that.
+    /// `None` beyond the last sample, if the rate is still rising there.
     pub(super) fn time_us(&self, bytes: u64) -> Option<(f64, Reach)> {
         let above = self.samples.partition_point(|sample| sample.bytes < bytes);
         if let Some(sample) = self.samples.get(above).filter(|sample| sample.bytes == bytes) {
@@ -93,14 +103,32 @@ impl Curve {
         let steepest = to.time_us / to.bytes as f64;
         let slope = slope.clamp(steepest * to.loads.first().map_or(0.0, |it| it.share), steepest);
         let is_growing = slope >= steepest / 2.0 && to.time_us >= 3.0 * self.floor_us();
-        is_growing.then(|| (at(slope), Reach::Extrapolated))
+        (is_growing && self.has_levelled()).then(|| (at(slope), Reach::Extrapolated))
+    }
+
+    /// Whether the rate has stopped rising: a link is full, or the last two steps are as steep. One
+    /// steep step may be a change of protocol.
+    fn has_levelled(&self) -> bool {
+        let slope = |a: &Sample, b: &Sample| (b.time_us - a.time_us) / (b.bytes - a.bytes) as f64;
+        let is_straight = matches!(&self.samples[..], [.., a, b, c]
+            if (slope(a, b) / slope(b, c) - 1.0).abs() < STRAIGHT);
+        is_straight || self.last().is_full()
+    }
+
+    /// Whether a size is more than a packet and fills no link, so that its time is the protocol's.
+    pub(super) fn is_midway(&self, bytes: u64) -> bool {
+        bytes > FIRST_SIZE && !self.near(bytes).is_full()
+    }
+
+    fn near(&self, bytes: u64) -> &Sample {
+        self.samples.iter().find(|it| it.bytes >= bytes).unwrap_or(self.last())
     }
 
     /// The link or cost that bounds a size. A link that was slowed only as a stand-in for any of its
     /// class is not to be named.
     pub(super) fn bound(&self, bytes: u64, names_link: bool) -> Option<String> {
         let (time_us, _) = self.time_us(bytes)?;
-        let near = self.samples.iter().find(|it| it.bytes >= bytes).unwrap_or(self.last());
+        let near = self.near(bytes);
         let scale = bytes.max(1) as f64 / near.bytes.max(1) as f64 * near.time_us / time_us;
         let fullest = near.loads.first().map(|load| (load, (load.share * scale).min(1.0)));
         let link = fullest.map(|(load, share)| {
@@ -112,7 +140,7 @@ impl Curve {
         Some(match link {
             Some(link) if share >= FULL => link,
             _ if self.serial_us >= time_us / 2.0 => "cost per message".to_owned(),
-            _ if self.floor_us() >= time_us * 0.6 => fixed.to_owned(),
+            _ if self.floor_us() >= time_us * MOSTLY => fixed.to_owned(),
             Some(link) if self.floor_us() / time_us >= (FULL - share).max(0.2) => {
                 format!("{fixed}, {link}")
             }
@@ -120,5 +148,30 @@ impl Curve {
             Some(link) => format!("waits or a cap, {link}"),
             None => "a cap on one stream".to_owned(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// With sizes that double from 1,000 bytes.
+    fn curve(times: &[f64]) -> Curve {
+        let sample = |(nth, &time_us): (usize, &f64)| Sample {
+            bytes: 1000 << nth,
+            time_us,
+            spread_us: None,
+            cost: 1,
+            loads: Vec::new(),
+        };
+        let samples = times.iter().enumerate().map(sample).collect();
+        Curve { samples, serial_us: 0.0, has_message_cost: false, has_gpus: true }
+    }
+
+    #[test]
+    fn a_change_of_protocol_is_not_extrapolated() {
+        assert_eq!(curve(&[100.0, 800.0, 900.0, 1800.0]).time_us(16_000), None);
+        let capped = curve(&[100.0, 450.0, 900.0, 1800.0]);
+        assert_eq!(capped.time_us(16_000), Some((3600.0, Reach::Extrapolated)));
     }
 }

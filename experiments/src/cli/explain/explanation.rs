@@ -11,7 +11,7 @@ use super::measured::{Origin, Test};
 use super::model::Hardware;
 use super::next::{Check, Step};
 use super::prediction::Prediction;
-use super::{anomalies, hardware};
+use super::{anomalies, hardware, reading};
 use crate::cli::console;
 
 const MOST_STEPS: usize = 4;
@@ -59,7 +59,7 @@ impl Explanation {
         findings.extend(prediction.as_ref().map(|it| it.finding.clone()));
         findings.extend(hardware::find(&test, &fit, is_predicted));
         findings.sort_by_key(|finding| finding.level);
-        let reading = hardware::reading(&test, &fit).filter(|_| prediction.is_none());
+        let reading = reading::reading(&test, &fit).filter(|_| prediction.is_none());
         if let Some(&Prediction { shape: (kind, ranks, hosts), .. }) = prediction.as_ref() {
             test.name = test.name.or(kind.map(str::to_owned));
             (test.ranks, test.hosts) = (test.ranks.or(Some(ranks)), test.hosts.or(Some(hosts)));
@@ -125,7 +125,7 @@ impl Size {
             predicted_us: predicted.map(|it| it.0),
             prediction: predicted.map(|it| it.1),
             refitted_us: refitted.and_then(|curve| Some(curve.time_us(row.bytes)?.0)),
-            bound: simulated.unwrap_or_else(|| hardware::bound(test, fit, row)),
+            bound: simulated.unwrap_or_else(|| reading::bound(test, fit, row)),
         }
     }
 }

@@ -65,14 +65,14 @@ impl Fit {
         let latency = median(head.map(|row| best_time(row) - per_byte * row.bytes as f64));
         if share(first) < 0.5 && latency > 0.0 {
             let basis = if first.bytes <= SMALL { Basis::Fitted } else { Basis::Extrapolated };
-            (fit.latency_us, fit.latency_basis) = (latency, basis);
+            (fit.latency_us, fit.latency_basis) = (latency.min(least_time), basis);
         }
         if share(last) >= 0.5 && (fit.latency_basis == Basis::Bound || last.time_us > 2.0 * latency)
         {
             fit.busbw = test.busbw(1, per_byte);
             fit.busbw_basis =
                 if share(last) >= LEVEL { Basis::Fitted } else { Basis::Extrapolated };
-            fit.line = Some((latency.max(0.0), per_byte));
+            fit.line = Some((latency.clamp(0.0, least_time), per_byte));
         }
         fit
     }
@@ -181,6 +181,12 @@ mod tests {
             assert!((fit.latency_us - 20.0).abs() < 0.01, "{wild}: {fit:?}");
             assert!((fit.busbw - 18.75).abs() < 0.01, "{wild}: {fit:?}");
         }
+    }
+
+    #[test]
+    fn the_latency_is_no_more_than_any_time() {
+        let rising = |bytes: f64| if bytes < 10.0 { 15.0 } else { line(bytes) };
+        assert_eq!(Fit::of(&Test::example(3..31, rising)).latency_us, 15.0);
     }
 
     #[test]

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use spraynet_files::config::Problem;
-use spraynet_files::results::{claim_new_folder, safe_name};
+use spraynet_files::results::safe_name;
 
 use super::Report;
 use super::compare::{Comparison, label};
 use super::curve::Reach;
 use super::explanation::{Explanation, Size};
+use crate::cli::destination::make_folder;
 use crate::report::{Stroke, Timing, timings};
 
 const JSON: &str = "explain.json";
@@ -41,14 +42,7 @@ fn is_own(name: &str) -> bool {
 
 pub(super) fn make(out: Option<&Path>, log: &Path) -> Result<PathBuf, Problem> {
     let name = safe_name(&log.file_stem().unwrap_or_default().to_string_lossy());
-    let made = match out {
-        Some(out) => fs::create_dir_all(out).map(|()| out.to_owned()),
-        None => claim_new_folder(Path::new("results"), &format!("{name}-explained")),
-    };
-    made.map_err(|error| {
-        let folder = out.unwrap_or(Path::new("results")).display();
-        Problem::new(format!("cannot write to `{folder}`: {error}")).cure("name another with --out")
-    })
+    make_folder(out, &format!("{name}-explained"))
 }
 
 pub(super) fn write(folder: &Path, report: &Report, json: &str) -> io::Result<()> {

@@ -1,10 +1,9 @@
 //! What a log tells of its hardware without a config: the GPUs' model, the hosts, and debug lines.
 
 use spraynet_traces::collectives::Kind;
-use spraynet_traces::logs::Row;
 
 use super::finding::Finding;
-use super::fit::{Basis, Fit};
+use super::fit::Fit;
 use super::measured::{LARGE_SIZE, Origin, Test};
 use super::next::Check;
 use super::words::{gigabits, gigabytes, percent};
@@ -40,12 +39,12 @@ const GPUS: [(&str, f64, f64); 14] = [
 
 /// What joins the GPUs of a host, with its GB/s.
 #[derive(Clone, Copy)]
-enum Inside {
+pub(super) enum Inside {
     NvLink(f64),
     Pcie(f64),
 }
 
-fn inside(test: &Test) -> Option<Inside> {
+pub(super) fn inside(test: &Test) -> Option<Inside> {
     let model = test.gpu.as_deref()?.to_uppercase();
     let has = |name: &str| model.split([' ', '-']).any(|word| word == name);
     let &(_, nvlink, pcie) = GPUS.iter().find(|(name, ..)| has(name))?;
@@ -74,86 +73,14 @@ pub(super) fn sent(test: &Test) -> Option<f64> {
 }
 
 /// What hosts send in another test of the log, if that is far more.
-fn outdone(test: &Test) -> Option<f64> {
+pub(super) fn outdone(test: &Test) -> Option<f64> {
     let own = sent(test)?;
     test.most_sent.filter(|&most| most > 1.5 * own)
 }
 
 /// The usual link that `rate` in GB/s fills, in Gb/s.
-fn filled_link(rate: f64) -> Option<f64> {
+pub(super) fn filled_link(rate: f64) -> Option<f64> {
     LINK_RATES.into_iter().find(|link| (FULL..=1.0).contains(&(rate * 8.0 / link)))
-}
-
-/// What the fit says bounds one size.
-pub(super) fn bound(test: &Test, fit: &Fit, row: &Row) -> String {
-    let link = match (test.hosts, inside(test)) {
-        (Some(1), Some(Inside::NvLink(_))) => "bandwidth, possibly of NVLink",
-        (Some(1), Some(Inside::Pcie(_))) => "bandwidth, possibly of PCIe",
-        (Some(1), None) => "bandwidth inside the host",
-        _ if outdone(test).is_some() => "bandwidth, possibly of single connections",
-        (Some(_), Some(Inside::NvLink(peak))) if fit.busbw > 0.65 * peak => {
-            "bandwidth, possibly of NVLink or the network"
-        }
-        (Some(_), _) => "bandwidth, possibly of the network",
-        (None, _) => "bandwidth",
-    };
-    let (latency, transfer) = fit.shares(row);
-    let bound = match (fit.latency_basis, fit.busbw_basis) {
-        (Basis::Bound, Basis::Bound) if test.bus_factor * row.bytes as f64 <= 4096.0 => {
-            "latency: too few bytes to fill a link"
-        }
-        (Basis::Bound, Basis::Bound) => "a fixed cost or a bandwidth",
-        _ if latency >= 0.6 => "latency",
-        _ if transfer >= 0.6 => link,
-        _ if latency + transfer >= 0.6 => "latency and bandwidth",
-        _ => "neither: steps of the algorithm or protocol",
-    };
-    bound.to_owned()
-}
-
-/// What the fitted bandwidth means for the links.
-pub(super) fn reading(test: &Test, fit: &Fit) -> Option<String> {
-    let largest = test.largest();
-    let busbw = test.busbw(largest.bytes, largest.time_us);
-    fit.bandwidth()?;
-    let (Some(rate), Some(each)) = (sent(test), test.ranks_per_host()) else {
-        let (name, peak) = match (test.hosts, inside(test)) {
-            (Some(1), Some(Inside::NvLink(peak))) => ("NVLinks", peak),
-            (Some(1), Some(Inside::Pcie(peak))) => ("PCIe link", peak),
-            (Some(1), None) => return None,
-            _ => {
-                return filled_link(busbw)
-                    .map(|it| format!("That would fill a link of {it} Gb/s."));
-            }
-        };
-        return Some(format!(
-            "The largest size gets {} of the {} that the data sheet gives this GPU's {name}.",
-            percent(busbw / peak),
-            gigabytes(peak)
-        ));
-    };
-    let mut text = format!("At the largest size a host sends at least {}", gigabits(rate));
-    let (is_one_way, per_gpu) = (test.kind() == Some(Kind::SendRecv), rate / f64::from(each));
-    if is_one_way && each > 1 {
-        text += ", all from one GPU to one other, since the rest have their neighbour in the host";
-    } else if each > 1 {
-        text += &format!(", or {} for each GPU", gigabits(per_gpu));
-    }
-    if let Some(best) = outdone(test) {
-        return Some(format!(
-            "{text}. Another test of this log sends {}, so the NICs together are not what bounds it.",
-            gigabits(best)
-        ));
-    }
-    text += &match (
-        filled_link(rate),
-        filled_link(per_gpu).filter(|&link| !is_one_way && link >= 100.0),
-    ) {
-        (Some(link), _) => format!(". That would fill one NIC of {link} Gb/s."),
-        (None, Some(link)) => format!(". That would fill a NIC of {link} Gb/s for each."),
-        (None, None) => ". The log does not say what its NICs could carry.".to_owned(),
-    };
-    Some(text)
 }
 
 /// `is_predicted` says that a config accounts for the largest sizes, which settles their rate.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use spraynet_traces::text::raw_lines;
+
 /// Variables that take a fast path or a choice away from NCCL.
 const NARROWING: [&str; 11] = [
     "NCCL_ALGO",
@@ -37,7 +39,6 @@ pub(super) struct Hints {
     pub(super) ucx_hosts: Option<u32>,
     /// UCX's transports to the peer, such as `tcp/eth0`.
     pub(super) ucx_lanes: BTreeSet<String>,
-
     /// ucx_perftest's `-m`.
     pub(super) memory: Option<String>,
 }
@@ -45,7 +46,8 @@ pub(super) struct Hints {
 impl Hints {
     pub(super) fn of(text: &str) -> Self {
         let mut hints = Self::default();
-        for line in text.lines() {
+        for (_, line) in raw_lines(text) {
+            let line = &line.replace(char::is_whitespace, " ");
             if line.contains(" NCCL ") {
                 hints.note_nccl(line);
             } else if line.contains(" UCX ") {
@@ -127,5 +129,7 @@ mod tests {
         assert!(hints.variables.contains("NCCL_ALGO=Ring"));
         let other_host = "b:1:1 [0] NCCL INFO Using network Socket\r\n";
         assert!(Hints::of(&format!("{bootstrap}{other_host}")).uses_sockets());
+        let pasted = format!("{bootstrap}{other_host}").replace('\n', "\r").replace(' ', "\u{a0}");
+        assert!(Hints::of(&pasted).uses_sockets());
     }
 }

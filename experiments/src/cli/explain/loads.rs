@@ -6,6 +6,8 @@ use spraynet_files::results::{HostLink, Record};
 
 use crate::experiment::Experiment;
 
+const MOST_PEERS: usize = 128;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Class {
     Nic,
@@ -28,6 +30,8 @@ pub(super) struct Load {
     pub(super) bits_per_second: f64,
     /// Of the run, for which it is busy.
     pub(super) share: f64,
+    /// The names of the fullest links of its class that carried anything, its own first.
+    pub(super) peers: Vec<String>,
 }
 
 impl Class {
@@ -79,17 +83,22 @@ pub(super) fn fullest(experiment: &Experiment, record: &Record) -> Vec<Load> {
             };
             let bits_per_second = slowed.get(&id).unwrap_or(&link.rate).bps() as f64;
             let share = (bytes as f64 * 8.0 / bits_per_second / seconds).min(1.0);
-            Load { class, name: topology.link_name(id), bits_per_second, share }
+            Load { class, name: topology.link_name(id), bits_per_second, share, peers: Vec::new() }
         });
     let inside = record.summary.host_links.iter().map(|link| Load {
         class: Class::inside(link),
         name: format!("{}-{}", link.from, link.to),
         bits_per_second: link.rate.bps() as f64,
         share: link.utilization,
+        peers: Vec::new(),
     });
     let mut loads: Vec<_> = fabric.chain(inside).filter(|load| load.share > 0.0).collect();
     loads.sort_by(|a, b| a.class.cmp(&b.class).then(b.share.total_cmp(&a.share)));
-    loads.dedup_by_key(|load| load.class);
+    let fullest = |class: &[Load]| Load {
+        peers: class.iter().take(MOST_PEERS).map(|load| load.name.clone()).collect(),
+        ..class[0].clone()
+    };
+    let mut loads: Vec<_> = loads.chunk_by(|a, b| a.class == b.class).map(fullest).collect();
     loads.sort_by(|a, b| b.share.total_cmp(&a.share));
     loads
 }

@@ -70,6 +70,9 @@ pub(super) struct Test {
     /// The most GB/s that a host sent in any test of the log with this shape.
     #[serde(skip)]
     pub(super) most_sent: Option<f64>,
+    /// Of a simulated run, if its folder tells.
+    #[serde(skip)]
+    pub(super) seed: Option<u64>,
     #[serde(skip)]
     pub(super) is_ping_pong: bool,
     #[serde(skip)]

@@ -19,6 +19,7 @@ mod model;
 mod next;
 mod own_output;
 mod prediction;
+mod reading;
 mod search;
 mod suspects;
 mod text;

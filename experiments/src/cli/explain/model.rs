@@ -151,6 +151,7 @@ impl<'a> Model<'a> {
         let mut sets = vec![self.key("kind", kind), self.key("size", 1024)];
         sets.extend(window.filter(|_| kind == "stream").map(|it| self.key("window", it)));
         sets.push("output.flows=0".to_owned());
+        sets.extend(test.seed.map(|seed| format!("seed={seed}")));
         self.config = self.changed(&sets)?;
         Ok(())
     }
@@ -172,7 +173,12 @@ impl<'a> Model<'a> {
                 _ => {}
             }
         } else if let Some(ranks) = test.ranks {
-            let logged = test.ranks_per_host().unwrap_or(each);
+            // Unless the config counts them, the ranks of a log without hosts share those it has.
+            let is_open = self.config.child("host").is_none_or(|host| {
+                ["ranks", "gpus", "preset", "file"].iter().all(|key| host.child(key).is_none())
+            });
+            let shared = if is_open { ranks.div_ceil(servers) } else { each };
+            let logged = test.ranks_per_host().unwrap_or(shared);
             if logged != each {
                 sets.push(format!("host.ranks={logged}"));
             }

@@ -223,6 +223,7 @@ impl<'a> Rerun<'a> {
             let name = names.map_or("all_reduce_perf", |it| it.1);
             format!("{name} -b {} -e {} -f 2 -g 1", short(*least), short(*most))
         };
+        let ranks = test.ranks.map_or("$RANKS".to_owned(), |_| ranks.to_string());
         format!("mpirun -np {ranks}{hosts}{exports} {program}{flags}")
     }
 

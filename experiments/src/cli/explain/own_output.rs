@@ -1,6 +1,7 @@
 //! What `spraynet run` leaves, read as a measurement: its printed table of sizes, or its `jobs.csv`.
 //!
-//! Of a stored config only what a benchmark's log would tell is read, and nothing of the hardware.
+//! Of a stored config only what a benchmark's log would tell is read, with the seed, and nothing
+//! of the hardware.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -54,7 +55,11 @@ pub(super) fn read_results(path: &Path) -> Result<Option<Vec<Test>>, Problem> {
     let jobs: Vec<_> = rows.chunk_by(|a, b| (&a.run, &a.job) == (&b.run, &b.job)).collect();
     let test = |sizes: &&[JobRow]| {
         let JobRow { run, backend, job, .. } = &sizes[0];
-        let workload = stored_workload(&table.with_file_name("runs").join(run), job);
+        let config = stored_config(&table.with_file_name("runs").join(run));
+        let workload = match &config["workload"] {
+            Value::Array(jobs) => jobs.iter().find(|it| it["name"] == *job).unwrap_or(&Value::Null),
+            lone => lone,
+        };
         let count = |key| workload[key].as_u64().and_then(|count| count.try_into().ok());
         let row = |it: &JobRow| {
             let (bytes, time_us, busbw) = (it.size_bytes?, it.time_us?, Some(it.busbw?));
@@ -74,6 +79,7 @@ pub(super) fn read_results(path: &Path) -> Result<Option<Vec<Test>>, Problem> {
             case: (jobs.len() > 1).then(|| format!("{run} {job}")),
             ranks: count("ranks"),
             window: count("window"),
+            seed: config["seed"].as_u64().filter(|_| backend == "sim"),
             ..Test::default()
         };
         test.with_rows(sizes.iter().filter_map(row).collect())
@@ -82,13 +88,9 @@ pub(super) fn read_results(path: &Path) -> Result<Option<Vec<Test>>, Problem> {
 }
 
 /// Null if the run's folder is not there, as beside a copy of the table.
-fn stored_workload(run: &Path, job: &str) -> Value {
+fn stored_config(run: &Path) -> Value {
     let text = std::fs::read_to_string(run.join("config.json")).unwrap_or_default();
-    let config: Value = serde_json::from_str(&text).unwrap_or_default();
-    match &config["workload"] {
-        Value::Array(jobs) => jobs.iter().find(|it| it["name"] == job).cloned().unwrap_or_default(),
-        lone => lone.clone(),
-    }
+    serde_json::from_str(&text).unwrap_or_default()
 }
 
 /// `None` unless `source` has the table that a run of several sizes prints.

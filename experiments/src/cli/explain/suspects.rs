@@ -8,7 +8,8 @@ use crate::report::time;
 
 /// Slower links than this are not simulated.
 const MOST_SLOWDOWN: f64 = 300.0;
-const MOST_LOSS: f64 = 0.2;
+/// With more, a real run does not finish.
+const MOST_LOSS: f64 = 0.1;
 const LONGEST_DELAY_US: f64 = 1e5;
 
 #[derive(Clone)]
@@ -147,17 +148,17 @@ pub(super) fn of_bandwidth(model: &Model, sample: &Sample) -> Vec<Suspect> {
 }
 
 fn of_link(model: &Model, load: &Load) -> Vec<Suspect> {
-    use Check::{NicRates, NvLink, OneHost, Pairs, Pcie, Sockets};
-    let Load { class, ref name, bits_per_second, share } = *load;
-    let knob = |healthy, unit| Knob::Slowdown { healthy, share, unit };
+    use Check::{NvLink, OneHost, Pcie, Sockets};
+    let Load { class, ref name, bits_per_second, share, .. } = *load;
     let inside = |kind, subject: &str, key: &str, healthy, checks| {
         let set = format!("host.{key}={{}}");
-        vec![suspect(kind, subject, set, knob(healthy, Unit::Bytes), checks)]
+        let knob = Knob::Slowdown { healthy, share, unit: Unit::Bytes };
+        vec![suspect(kind, subject, set, knob, checks)]
     };
-    let (one, every, checks): (_, _, &[Check]) = match class {
-        Class::Nic => ("one-nic", "all-nics", &[NicRates, Pairs, OneHost]),
-        Class::Uplink => ("one-uplink", "all-uplinks", &[Pairs]),
-        Class::CoreLink => ("one-core-link", "all-core-links", &[Pairs]),
+    let every = match class {
+        Class::Nic => "all-nics",
+        Class::Uplink => "all-uplinks",
+        Class::CoreLink => "all-core-links",
         Class::NvLink => {
             let each = model.resolved.host.as_ref().and_then(|host| host.nvlink_rate);
             let healthy = each.map_or(bits_per_second, |speed| speed.0.bps() as f64);
@@ -176,16 +177,31 @@ fn of_link(model: &Model, load: &Load) -> Vec<Suspect> {
             return inside("far-reads", subject, "far_read_rate", bits_per_second, &[Sockets]);
         }
     };
-    let fault = |link: &str| format!("fault=[{{link={}, rate={{}}}}]", toml::Value::from(link));
     let set_all = match class == Class::Nic && model.resolved.fabric.file.is_none() {
         true => "fabric.rate={}".to_owned(),
         false => fault(&all_like(name)),
     };
-    let (noun, knob) = (class.noun(), knob(bits_per_second, Unit::Bits));
-    vec![
-        suspect(one, format!("one {noun} at"), fault(name), knob, checks),
-        suspect(every, format!("every {noun} at"), set_all, knob, checks),
-    ]
+    let Some(one) = one_link(load, name) else { return Vec::new() };
+    let all = suspect(every, format!("every {} at", class.noun()), set_all, one.knob, one.checks);
+    vec![one, all]
+}
+
+/// That the link of this `name` is slow. `None` if `load`'s class is not of the fabric.
+pub(super) fn one_link(load: &Load, name: &str) -> Option<Suspect> {
+    use Check::{NicRates, OneHost, Pairs};
+    let (kind, checks): (_, &[Check]) = match load.class {
+        Class::Nic => ("one-nic", &[NicRates, Pairs, OneHost]),
+        Class::Uplink => ("one-uplink", &[Pairs]),
+        Class::CoreLink => ("one-core-link", &[Pairs]),
+        _ => return None,
+    };
+    let knob =
+        Knob::Slowdown { healthy: load.bits_per_second, share: load.share, unit: Unit::Bits };
+    Some(suspect(kind, format!("one {} at", load.class.noun()), fault(name), knob, checks))
+}
+
+fn fault(link: &str) -> String {
+    format!("fault=[{{link={}, rate={{}}}}]", toml::Value::from(link))
 }
 
 /// `leaf*-spine*` for `leaf12-spine3#2`.

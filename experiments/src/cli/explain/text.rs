@@ -19,6 +19,7 @@ const MARGIN: usize = 11;
 /// With more tests than this, each gets one line and its findings.
 const MOST_IN_FULL: usize = 5;
 const MOST_REJECTED: usize = 4;
+const MOST_NOTES: usize = 12;
 
 #[derive(Default)]
 struct Page(String);
@@ -121,8 +122,7 @@ impl Page {
     /// A gap within the model's own error is not worth a list of causes.
     fn causes(&mut self, prediction: &Prediction) {
         let Prediction { causes, compared_sizes, finding, .. } = prediction;
-        let Some(best) = causes.first() else { return };
-        if finding.level == Level::Note && (!best.is_possible || *compared_sizes == 1) {
+        if causes.is_empty() || finding.level == Level::Note {
             return;
         }
         let possible = causes.iter().filter(|cause| cause.is_possible).count();
@@ -132,15 +132,15 @@ impl Page {
             }
             count => format!("The error is the mean over {count} sizes."),
         };
-        let text = "Changes to the config, each constant fitted to one size. A match shows what is \
-                    possible, and no more.";
+        let text = "Changes to the config. A match shows what is possible, and no more.";
         self.paragraph("Tried", &format!("{text} {judged}"));
         let is_close = |cause: &&Cause| cause.error < 1.0 || cause.fitted_at_bytes.is_empty();
         for cause in causes.iter().filter(is_close).take(possible + MOST_REJECTED) {
             let sizes: Vec<_> = cause.fitted_at_bytes.iter().map(|&bytes| size(bytes)).collect();
-            let mut text = match sizes.is_empty() {
-                true => format!("{} (as it stands)", cause.text),
-                false => format!("{} (fitted at {})", cause.text, sizes.join(" and ")),
+            let mut text = match sizes.len() {
+                0 => format!("{} (nothing fitted here)", cause.text),
+                1 | 2 => format!("{} (fitted at {})", cause.text, sizes.join(" and ")),
+                count => format!("{} (fitted at {count} of the sizes)", cause.text),
             };
             text += &match cause.predicts.filter(|_| cause.is_possible) {
                 Some((bytes, time_us)) => format!(": {} would take {}", size(bytes), time(time_us)),
@@ -149,7 +149,7 @@ impl Page {
             if let Some((least, most)) = cause.spread_us {
                 text += &format!("; here its ranks take from {} to {}", time(least), time(most));
             }
-            self.paragraph(if cause.is_possible { "  possible" } else { "  worse" }, &text);
+            self.paragraph(if cause.is_possible { "  possible" } else { "  no match" }, &text);
         }
     }
 
@@ -166,6 +166,15 @@ impl Page {
         };
         let header = ["test", "fitted latency", "fitted busbw", "ratio", "largest size bound by"];
         self.table(&header, tests.iter().map(row).collect(), &[0, 4]);
+        let mut notes = Vec::new();
+        for note in tests.iter().flat_map(|it| &it.prediction).flat_map(|it| &it.notes) {
+            if !notes.contains(note) {
+                notes.push(note.clone());
+            }
+        }
+        if !notes.is_empty() {
+            self.paragraph("Predicted", &notes[..notes.len().min(MOST_NOTES)].join(" "));
+        }
         let all = || tests.iter().flat_map(|it| it.findings.iter().map(move |found| (it, found)));
         let mut shown = Vec::new();
         for (test, finding) in all() {

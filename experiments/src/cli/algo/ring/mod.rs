@@ -14,8 +14,8 @@ use spraynet_files::config::{Assignment, Problem, Severity};
 use spraynet_sim::server::{Bound, Passage, Rings, Survey};
 use spraynet_transport::Registry;
 
-use super::tune::make_folder;
 use super::warn;
+use crate::cli::destination::make_folder;
 use crate::cli::run::{load, unfinished};
 use crate::cli::{Failure, console};
 use crate::experiment::Builder;

@@ -1,5 +1,9 @@
 //! Fits each suspect's constant to one size, and judges it by what it then predicts for the others.
 
+mod luck;
+mod pinpoint;
+mod solve;
+
 use rayon::iter::{IntoParallelIterator, ParallelIterator};
 use serde::Serialize;
 
@@ -9,18 +13,18 @@ use super::measured::{Origin, best_time, evenly};
 use super::model::{Model, Sample};
 use super::next::Check;
 use super::suspects::{self, Knob, Suspect};
+use solve::solve;
 
+/// The most slowed size joins them.
 const MOST_PROBES: usize = 7;
 /// A search simulates its largest size some fifty times, so that gets this part of the budget.
 const PROBE_SHARE: u64 = 16;
-const MOST_GUESSES: usize = 7;
-/// A constant is fitted when the time is this close.
-const CLOSE: f64 = 0.005;
 /// A size that is less than this much slower than predicted needs no cause.
 const NOTABLE: f64 = 1.03;
 /// With one size measured, the suspects predict one that is this many times smaller.
 const ELSEWHERE: u64 = 16;
-const OTHER_SEEDS: u64 = 4;
+/// A change with a smaller error repeats a simulated run, but for rounding.
+const SAME: f64 = 0.003;
 /// The largest error of a possible cause, and how far it may lie behind the best.
 const OF_REAL: (f64, f64) = (0.15, 0.03);
 const OF_SIMULATED: (f64, f64) = (0.05, 0.01);
@@ -83,14 +87,19 @@ impl<'a> Search<'a> {
             probes.push(Probe { target_us: healthy.time_us * ratio, healthy });
         }
         // A dear size is kept only if the cheap ones hide most of the gap.
-        let gap = probes[probes.len() - 1].ratio().ln();
         let is_cheap = |probe: &Probe| probe.healthy.cost <= model.hardware.budget / PROBE_SHARE;
         let cheap = probes.iter().rposition(is_cheap).unwrap_or(0);
+        let gap = probes[cheap..].iter().map(|it| it.ratio().ln()).fold(f64::MIN, f64::max);
         let shows_gap = |probe: &Probe| probe.ratio().ln() >= gap * 0.7;
         let top = cheap + probes[cheap..].iter().position(shows_gap).unwrap_or(0);
         // Half of them from the top, where links differ from each other.
         let (lower, upper) = probes[..=top].split_at(top.saturating_sub(MOST_PROBES / 2));
-        let probes = [&evenly(lower, MOST_PROBES / 2), upper].concat();
+        let worst = lower.iter().max_by(|a, b| a.ratio().total_cmp(&b.ratio()));
+        let worst = worst.filter(|worst| upper.iter().all(|it| it.ratio() < worst.ratio()));
+        let mut probes = [&evenly(lower, MOST_PROBES / 2), upper].concat();
+        probes.extend(worst.cloned());
+        probes.sort_by_key(|probe| probe.healthy.bytes);
+        probes.dedup_by_key(|probe| probe.healthy.bytes);
         Some(Self { model, probes })
     }
 
@@ -103,23 +112,18 @@ impl<'a> Search<'a> {
         self.sizes() >= 5 && self.top().healthy.time_us > 4.0 * self.probes[0].healthy.time_us
     }
 
-    fn top(&self) -> &Probe {
-        &self.probes[self.probes.len() - 1]
+    /// Whether the search takes many times as long as the prediction did.
+    pub(super) fn is_long(&self) -> bool {
+        self.top().healthy.cost > self.model.hardware.budget / PROBE_SHARE
     }
 
-    /// Whether the unchanged config is as slow with some other seed, as when paths collide.
-    pub(super) fn is_luck(&self) -> bool {
-        let worst = self.probes.iter().max_by(|a, b| a.ratio().total_cmp(&b.ratio()));
-        let worst = worst.unwrap_or(self.top());
-        let time = |nth: u64| {
-            let seed = format!("seed={}", self.model.resolved.seed % (1 << 62) + nth);
-            Some(self.model.with(&seed).ok()?.simulate(worst.healthy.bytes).ok()?.time_us)
-        };
-        let times: Vec<_> = (1..=OTHER_SEEDS).into_par_iter().filter_map(time).collect();
-        let times = || times.iter().copied().chain([worst.healthy.time_us]);
-        let (least, most) = (times().fold(f64::INFINITY, f64::min), times().fold(0.0, f64::max));
-        // A few seeds do not show the whole range.
-        most > least * NOTABLE && worst.target_us < most + (most - least)
+    /// That of the config as it is.
+    pub(super) fn error(&self) -> f64 {
+        mean(self.probes.iter().map(|probe| miss(probe, probe.healthy.time_us)))
+    }
+
+    fn top(&self) -> &Probe {
+        &self.probes[self.probes.len() - 1]
     }
 
     /// The best first, each with the model that it makes.
@@ -143,6 +147,18 @@ impl<'a> Search<'a> {
             _ => OF_REAL,
         };
         let least = |found: &[(Cause, _)]| found.iter().map(|it| it.0.error).fold(1e9, f64::min);
+        // Real switches hash otherwise than ours, so only a simulated log can be matched so closely.
+        let is_simulated = self.model.test.origin == Origin::Simulated;
+        for load in top.healthy.loads.iter().filter(|_| is_simulated && self.sizes() > 1) {
+            let Some(new) = (least(&found) > SAME).then(|| self.pinpoint(load)).flatten() else {
+                continue;
+            };
+            match found.iter_mut().find(|old| old.0.kinds == new.0.kinds) {
+                Some(old) if new.0.error < old.0.error => *old = new,
+                Some(_) => {}
+                None => found.push(new),
+            }
+        }
         if let Some((delay, model)) = best_delay
             && first.healthy.bytes < top.healthy.bytes
             && least(&found) > 2.0 * margin
@@ -153,8 +169,7 @@ impl<'a> Search<'a> {
             found.extend(pairs.map(|(link, model)| (link.after(&delay), model)));
         }
         found.sort_by(|a, b| a.0.error.total_cmp(&b.0.error));
-        let unchanged = mean(self.probes.iter().map(|probe| miss(probe, probe.healthy.time_us)));
-        let bar = (least(&found) + margin).min(enough).min(unchanged / 2.0);
+        let bar = (least(&found) + margin).min(enough).min(self.error() / 2.0);
         found.iter_mut().for_each(|(cause, _)| cause.is_possible = cause.error <= bar);
         found
     }
@@ -177,17 +192,21 @@ impl<'a> Search<'a> {
             let range = suspect.knob.range(at.ratio());
             let value = range.map_or(Some(0.0), |range| solve(base, &suspect, range, at))?;
             let model = base.with(&suspect.setting(value)).ok()?;
-            let cause = Cause {
-                kinds: vec![suspect.kind],
-                text: suspect.describe(value),
-                settings: vec![suspect.setting(value)],
-                fitted_at_bytes: range.map(|_| at.healthy.bytes).into_iter().collect(),
-                checks: suspect.checks.to_vec(),
-                ..self.judge(&model)?
-            };
-            Some((cause, model))
+            let fitted_at_bytes = range.map(|_| at.healthy.bytes).into_iter().collect();
+            Some((Cause { fitted_at_bytes, ..self.cause(&suspect, value, &model)? }, model))
         };
         all.into_par_iter().filter_map(one).collect()
+    }
+
+    /// `model` has `suspect` at `value`.
+    fn cause(&self, suspect: &Suspect, value: f64, model: &Model) -> Option<Cause> {
+        Some(Cause {
+            kinds: vec![suspect.kind],
+            text: suspect.describe(value),
+            settings: vec![suspect.setting(value)],
+            checks: suspect.checks.to_vec(),
+            ..self.judge(model)?
+        })
     }
 
     /// In the upper half of the probes.
@@ -242,35 +261,4 @@ fn miss(probe: &Probe, time_us: f64) -> f64 {
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = values.len() as f64;
     values.sum::<f64>() / count
-}
-
-/// The value that comes closest to the probe's target, by secants within a bracket.
-fn solve(base: &Model, suspect: &Suspect, range: [f64; 3], probe: &Probe) -> Option<f64> {
-    let ([healthy, mut guess, limit], target) = (range, probe.target_us);
-    let (mut low, mut high) = (healthy, None);
-    let (mut last, mut best) = ((healthy, probe.healthy.time_us), None::<(f64, f64)>);
-    for _ in 0..MOST_GUESSES {
-        let value = guess.min(limit);
-        let model = base.with(&suspect.setting(value)).ok()?;
-        let Ok(Sample { time_us, .. }) = model.simulate(probe.healthy.bytes) else { break };
-        let missed = miss(probe, time_us);
-        best = best.filter(|best| best.1 <= missed).or(Some((value, missed)));
-        if missed < CLOSE || time_us < target && value == limit {
-            break;
-        }
-        if time_us < target {
-            low = value
-        } else {
-            high = Some(value)
-        }
-        let secant = value + (target - time_us) * (value - last.0) / (time_us - last.1);
-        guess = match high {
-            Some(high) if low < secant && secant < high => secant,
-            Some(high) => (low.max(high / 16.0) * high).sqrt(),
-            None if secant > value => secant.min(value * 100.0),
-            None => value * 4.0,
-        };
-        last = (value, time_us);
-    }
-    best.map(|(value, _)| value)
 }
