@@ -14,15 +14,27 @@ use crate::outcome::link_index;
 use crate::series::{MAX_BINS, Sample};
 use crate::switch::Switch;
 use crate::topology::{NodeId, Topology};
-use crate::{JobId, Series, Time, Watched};
+use crate::{Job, JobId, Scenario, Series, Time, Watched};
 
-const FIRST_BIN: Duration = Duration::from_micros(1);
+const LEAST_BIN: Duration = Duration::from_micros(1);
 /// A larger fabric has every n-th switch sampled.
 const MAX_PORTS: usize = 16_384;
 
 /// By job, sender and number there.
 type Key = (JobId, Rank, usize);
 type Histories = BTreeMap<Key, (Rank, PathHistory)>;
+
+/// Bins that are sure to be merged need not be sampled apart, which would split every turn of a switch.
+pub(crate) fn first_bin(scenario: &Scenario) -> Duration {
+    let is_long = |job: &Job| {
+        let (schedule, rate) = (&job.schedule, scenario.fabric.network().rate);
+        let least = rate.time_for(schedule.bytes() / u64::from(schedule.ranks()).max(1));
+        least > LEAST_BIN * MAX_BINS as u64 && !schedule.is_open_loop()
+    };
+    // Inside a server, data moves faster than a NIC could take it.
+    let is_sure = scenario.server.is_none() && scenario.foreground().any(is_long);
+    if is_sure { LEAST_BIN * 2 } else { LEAST_BIN }
+}
 
 pub(crate) enum Node<'a> {
     Host(&'a mut Host),
@@ -51,6 +63,7 @@ struct OpenBin {
 pub(crate) struct Sampler {
     series: Series,
     histories: Histories,
+    first_bin: Duration,
     /// Of the hosts that may watch a connection and of the sampled switches, ascending.
     slots: Vec<u32>,
     open: VecDeque<OpenBin>,
@@ -68,6 +81,7 @@ impl Sampler {
     /// `switches` has the slot and the node of each candidate. Slots ascend.
     pub(crate) fn new(
         topology: &Topology,
+        first_bin: Duration,
         watchers: impl Iterator<Item = u32>,
         switches: impl Iterator<Item = (u32, NodeId)>,
     ) -> Self {
@@ -80,8 +94,8 @@ impl Sampler {
             links.extend(topology.ports(node).iter().map(link_index));
         }
         let (histories, open, reading, done, before_stall) = Default::default();
-        let (series, next) = (Series::new(FIRST_BIN, links), (0, FIRST_BIN.picos()));
-        Self { series, histories, slots, open, next, reading, done, before_stall }
+        let (series, next) = (Series::new(first_bin, links), (0, first_bin.picos()));
+        Self { series, histories, first_bin, slots, open, next, reading, done, before_stall }
     }
 
     /// When the next bin ends.
@@ -168,7 +182,7 @@ impl Sampler {
         let Some(OpenBin { start, end, ports, connections }) = self.open.pop_front() else {
             return;
         };
-        let [first_bin, start, end] = [FIRST_BIN.picos(), start, end]
+        let [first_bin, start, end] = [self.first_bin.picos(), start, end]
             .map(|picos| std::time::Duration::from_nanos(picos / 1000));
         for (key, dst, totals, published) in connections {
             let new = || (dst, PathHistory::new(first_bin, start));

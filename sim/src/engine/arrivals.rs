@@ -66,6 +66,24 @@ impl Arrivals<'_> {
         self.keys = keys;
     }
 
+    /// Passes over those that were taken [`again`](Self::again).
+    #[inline(always)]
+    pub(crate) fn for_each_left(&mut self, mut take: impl FnMut(&mut Frame)) {
+        let (frames, mask) = (&mut *self.frames, self.index_mask);
+        for key in std::mem::take(&mut self.keys) {
+            let frame = &mut frames[(key & mask) as usize];
+            if frame.at != NEVER {
+                take(frame);
+            }
+        }
+    }
+
+    /// The same frames, to go through twice.
+    #[inline(always)]
+    pub(crate) fn again(&mut self) -> Arrivals<'_> {
+        Arrivals { frames: self.frames, keys: self.keys, index_mask: self.index_mask }
+    }
+
     /// Splits off those that arrive before `end`.
     pub(super) fn before(&mut self, end: Time) -> Arrivals<'_> {
         let is_before = |key: &u64| self.frames[(key & self.index_mask) as usize].at < end;

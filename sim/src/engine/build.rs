@@ -16,7 +16,7 @@ use crate::fault::{Rerouting, Timeline, timelines};
 use crate::frame::Address;
 use crate::host::{ConnectionCache, Host, Journal, Nic, World};
 use crate::ideal::IdealTimes;
-use crate::sampler::Sampler;
+use crate::sampler::{Sampler, first_bin};
 use crate::switch::{Discipline, Forwarding, OutputPort, Pipeline, Switch};
 use crate::topology::{LinkId, NodeId, Port, Routes};
 use crate::wire::Wire;
@@ -125,7 +125,12 @@ impl Builder<'_> {
         let samplers = [Side::Leaves, Side::Hosts].map(|side| {
             let watchers = watchers.iter().copied().filter(|_| side == Side::Hosts);
             let switches = (hosts.len() as u32..).zip(members.switches.iter().copied());
-            Sampler::new(topology, watchers, switches.filter(|it| Side::of(it.1, topology) == side))
+            Sampler::new(
+                topology,
+                first_bin(self.scenario),
+                watchers,
+                switches.filter(|it| Side::of(it.1, topology) == side),
+            )
         });
         let profiles = jobs.iter().map(|job| job.profile.clone()).collect();
         let ideal = IdealTimes::new(topology.clone(), self.routes.clone(), profiles);

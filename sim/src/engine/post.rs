@@ -90,6 +90,7 @@ pub(crate) struct Post {
     filled: u128,
     /// Empty, for whoever needs room.
     pub(crate) scratch: Vec<Frame>,
+    pub(crate) exits: Vec<u16>,
     pub(crate) spares: Spares,
     pub(crate) fates: FatesByJob,
 }
@@ -104,6 +105,7 @@ impl Post {
             calendar: Calendar::new(slots),
             bags: (0..regions).map(|_| Bag::default()).collect(),
             filled: 0,
+            exits: Vec::new(),
             scratch: Vec::new(),
             spares: Spares::new(regions > 1),
             fates: FatesByJob::default(),

@@ -94,6 +94,8 @@ impl Region {
         for (turn, &slot) in turns.iter().enumerate() {
             if turn < cold_hosts {
                 nodes.prefetch(&turns[turn + 1..cold_hosts]);
+            } else if is_cold && let Some(&next) = turns.get(turn + 1) {
+                prefetch::whole(nodes.post.peek(next as usize));
             }
             let (slot, mut rest) = (slot as usize, span.clone());
             let mut frames = nodes.post.open(slot, span.end);

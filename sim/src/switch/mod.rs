@@ -88,7 +88,18 @@ impl Switch {
     ) -> Time {
         let Self { ports, waiting, forwarding, .. } = self;
         ports.iter_mut().for_each(OutputPort::begin_batch);
-        forwarding.hand_out(arrivals, ports, post, |_, port, frame, _| port.stage(frame, rules));
+        // Routing is a long chain of steps. Apart from the stores, those of several frames overlap.
+        let mut exits = std::mem::take(&mut post.exits);
+        forwarding.hand_out(&mut arrivals.again(), ports, post, |index, _, _, _| {
+            exits.push(index as u16)
+        });
+        let mut next = exits.iter();
+        arrivals.for_each_left(|frame| {
+            let exit = next.next().expect("a frame that is left has an exit");
+            ports[usize::from(*exit)].stage(frame, rules);
+        });
+        exits.clear();
+        post.exits = exits;
         let mut wake = NEVER;
         for (word, ports) in waiting.iter_mut().zip(ports.chunks_mut(64)) {
             *word = 0;

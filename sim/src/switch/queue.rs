@@ -139,7 +139,7 @@ impl OutputPort {
     #[inline(always)]
     pub(super) fn prefetch(&self) {
         self.queues[DATA].prefetch(3);
-        self.queues[CONTROL].prefetch(1);
+        self.queues[CONTROL].prefetch(2);
     }
 
     pub(super) fn waiting(&self) -> impl Iterator<Item = &Frame> {

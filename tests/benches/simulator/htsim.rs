@@ -27,7 +27,7 @@ pub(crate) struct Case {
 pub(crate) const CASES: [Case; 4] = [
     Case { name: "incast64_2MB", ports: 8, senders: Some(64), repeats: 9 },
     Case { name: "perm128_2MB", ports: 8, senders: None, repeats: 9 },
-    Case { name: "perm1024_2MB", ports: 16, senders: None, repeats: 3 },
+    Case { name: "perm1024_2MB", ports: 16, senders: None, repeats: 5 },
     Case { name: "perm8192_2MB", ports: 32, senders: None, repeats: 1 },
 ];
 
