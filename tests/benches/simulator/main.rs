@@ -15,11 +15,12 @@ const BASE: &str = "[fabric]\nkind = 'fat-tree'\nqueue = 'trimming'\n[workload]\
 const ONE_FLOW: &str = "workload.kind=incast workload.senders=1 fabric.hosts=8192";
 
 /// Each with what it changes in `BASE`.
-const ON_ONE_CORE: [(&str, &[&str]); 9] = [
+const ON_ONE_CORE: [(&str, &[&str]); 10] = [
     ("scale-8192", &["fabric.hosts=8192 workload.size=1MB"]),
     ("scale-65536", &["fabric.hosts=65536 workload.size=1MB"]),
-    ("length-1", &["fabric.hosts=1024 workload.size=3MB"]),
-    ("length-10", &["fabric.hosts=1024 workload.size=30MB"]),
+    ("length-2MB", &["fabric.hosts=432 workload.size=2MB"]),
+    ("length-20MB", &["fabric.hosts=432 workload.size=20MB"]),
+    ("length-200MB", &["fabric.hosts=432 workload.size=200MB"]),
     ("one-flow", &[ONE_FLOW, "workload.size=2MB"]),
     (
         "idle",
