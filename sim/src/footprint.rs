@@ -13,13 +13,17 @@ const MOST_SAMPLED_LINKS: u64 = 8_192;
 const PER_RANK: u64 = 1_500;
 /// Both ends.
 const PER_CONNECTION: u64 = 3_000;
+/// With `per_path`, the control of one path of one connection.
+const PER_PATH: u64 = 400;
 /// Its parcel, its sender's record, and room in the queues and mailboxes on its way.
 const PER_PACKET_IN_FLIGHT: u64 = 420;
 
-/// A job is judged by this many of its ranks.
+/// A generated job is judged by this many of its ranks.
 const SAMPLES: u32 = 4;
 /// Of one rank, that stay open after their last message.
 const MOST_LINGERING: u64 = 256;
+/// Through three tiers.
+const LINKS_PER_ROUND_TRIP: u64 = 12;
 
 impl Scenario {
     /// The bytes that simulating it and recording its results will take at the peak, roughly.
@@ -39,14 +43,35 @@ impl Scenario {
         let [flows, bytes] =
             [schedule.flows(), schedule.bytes()].map(|it| if it == 0 { u64::MAX } else { it });
         let packets_per_flow = (bytes / flows).div_ceil(payload).max(1);
-        let [at_once, open] = self.connections_per_rank(job).map(|it| (it * busy).min(flows));
+        let [mut at_once, open] = self.connections_per_rank(job).map(|it| it * busy);
+        if schedule.is_listed() {
+            at_once =
+                at_once.max((0..schedule.ranks()).map(|it| schedule.sends_at_start(it)).sum());
+        }
+        let [at_once, open] = [at_once, open.max(at_once)].map(|count| count.min(flows));
         let window = (network.rate.bytes_in(network.base_rtt) * 3 / 2).div_ceil(payload);
-        // The connections of one rank share its NIC, and can fill its queues a few times over.
-        let in_flight = at_once.saturating_mul(window.min(packets_per_flow));
-        let in_flight = in_flight.min(busy.saturating_mul(2 * window));
+        let in_windows = at_once.saturating_mul(window.min(packets_per_flow));
+        let in_flight = in_windows.min(self.room_for(busy).div_ceil(payload));
+        let settings = job.profile.settings();
+        let per_connection =
+            PER_CONNECTION + u64::from(settings.per_path) * u64::from(settings.paths) * PER_PATH;
         in_flight
             .saturating_mul(PER_PACKET_IN_FLIGHT)
-            .saturating_add(open * PER_CONNECTION + u64::from(schedule.ranks()) * PER_RANK)
+            .saturating_add(open.saturating_mul(per_connection))
+            .saturating_add(u64::from(schedule.ranks()) * PER_RANK)
+    }
+
+    /// The bytes that this many ranks can have under way: each a few usual windows, for queues, and
+    /// all of them together what the links hold that are longer than usual.
+    fn room_for(&self, ranks: u64) -> u64 {
+        let (links, network) = (self.fabric.topology().links(), self.fabric.network());
+        let mut latencies: Vec<_> = links.iter().map(|link| link.latency).collect();
+        let usual = *latencies.select_nth_unstable(links.len() / 2).1;
+        let packet = network.rate.time_for(self.fabric.largest_frame());
+        let round_trip = ((usual + packet) * LINKS_PER_ROUND_TRIP).min(network.base_rtt);
+        let longer = links.iter().map(|link| link.rate.bytes_in((link.latency - usual) * 2));
+        longer
+            .fold(network.rate.bytes_in(round_trip * 3).saturating_mul(ranks), u64::saturating_add)
     }
 
     /// How many send at once, and how many are open.

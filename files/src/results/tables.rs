@@ -98,7 +98,8 @@ pub(super) fn links(record: &Record) -> Vec<u8> {
     let mut table = Table::new(columns.split(' '));
     for link in &record.links {
         table.text(&link.from).text(&link.to).counts([link.bytes]);
-        table.decimal(Some(link.utilization(link.bytes, record.summary.elapsed())), 6);
+        // The count goes on a little past the end of the run.
+        table.decimal(Some(link.utilization(link.bytes, record.summary.elapsed()).min(1.0)), 6);
         table.counts([link.drops, link.marks, link.trims, link.peak_queue]);
         table.number(link.rate.bps() as f64 / 1e9);
         table.counts([link.parallel, link.uplink_tier.unwrap_or(0).into()]);

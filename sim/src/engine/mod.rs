@@ -3,7 +3,8 @@
 //! Nothing passes from one node to another in less than the least link latency. So within a round
 //! each node can be run alone, on its own arrivals and timers, while its state is in cache. What
 //! it sends lands in a later round. The result depends neither on the order in which a round visits
-//! the nodes, nor on which thread does, nor on where rounds begin and end.
+//! the nodes nor on which thread does. Where rounds end changes no flow, and only decides how much of
+//! what is still being sent at the end of a run is counted.
 
 mod arrivals;
 mod build;

@@ -160,3 +160,14 @@ fn each_job_is_ranked_across_named_cases() {
     let ranked = lines.filter(|it| it.starts_with("two ") && it.ends_with(['x', 't']));
     assert_eq!(ranked.count(), 2, "{finished:?}");
 }
+
+#[test]
+fn background_traffic_in_the_last_round_fills_no_link_beyond_its_rate() {
+    let config = "fabric = { kind = 'dumbbell', hosts = 2, latency = '5us' }\n\
+                  [[workload]]\nkind = 'bisection'\nsize = '1kB'\n\
+                  [[workload]]\nkind = 'bisection'\nsize = '100MB'\nbackground = true";
+    let sandbox = Sandbox::new();
+    let results = sandbox.simulate(config, &[]);
+    let links = results.table(&results.only_run(), "links.csv");
+    assert_eq!(links.iter().map(|link| link.number("utilization")).fold(0.0, f64::max), 1.0);
+}

@@ -16,6 +16,7 @@ mod folders;
 mod hosts;
 mod imports;
 mod jobs;
+mod memory;
 mod new_policy;
 mod puzzles;
 mod repeatable;

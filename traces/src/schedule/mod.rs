@@ -91,6 +91,11 @@ impl Schedule {
         }
     }
 
+    /// Whether it lists every operation, as a file does, so that its ranks may differ in anything.
+    pub fn is_listed(&self) -> bool {
+        matches!(self.form, Form::Graph(_))
+    }
+
     /// Whether `rank` is known to have nothing to do.
     pub fn is_idle(&self, rank: Rank) -> bool {
         matches!(&self.form, Form::Graph(graph) if graph.is_idle(rank))
