@@ -2,6 +2,7 @@
 //!
 //! Each constant is the size of some structures, with the slack of the vectors that hold them.
 
+use crate::sampler::MAX_PORTS;
 use crate::{Job, Scenario};
 
 const PER_RUN: u64 = 3_000_000;
@@ -9,7 +10,7 @@ const PER_RUN: u64 = 3_000_000;
 const PER_LINK: u64 = 1_100;
 /// The series of its two ports, if they are among those that are sampled.
 const PER_SAMPLED_LINK: u64 = 4_200;
-const MOST_SAMPLED_LINKS: u64 = 8_192;
+const MOST_SAMPLED_LINKS: u64 = MAX_PORTS as u64 / 2;
 const PER_RANK: u64 = 1_500;
 /// Both ends.
 const PER_CONNECTION: u64 = 3_000;
@@ -22,6 +23,8 @@ const PER_PACKET_IN_FLIGHT: u64 = 420;
 const SAMPLES: u32 = 4;
 /// Of one rank, that stay open after their last message.
 const MOST_LINGERING: u64 = 256;
+/// Of a rank with random traffic, whatever its load: those that send at once, and those that are open.
+const OPEN_LOOP_CONNECTIONS: [u64; 2] = [4, 32];
 /// Through three tiers.
 const LINKS_PER_ROUND_TRIP: u64 = 12;
 
@@ -78,7 +81,7 @@ impl Scenario {
     fn connections_per_rank(&self, job: &Job) -> [u64; 2] {
         let (schedule, network) = (&job.schedule, self.fabric.network());
         if schedule.is_open_loop() {
-            return [SAMPLES.into(), MOST_LINGERING / 8];
+            return OPEN_LOOP_CONNECTIONS;
         }
         let linger = job.profile.settings().min_rto.unwrap_or_default();
         let per_flow = network.rate.time_for(schedule.bytes() / schedule.flows().max(1));

@@ -18,7 +18,7 @@ use crate::{Job, JobId, Scenario, Series, Time, Watched};
 
 const LEAST_BIN: Duration = Duration::from_micros(1);
 /// A larger fabric has every n-th switch sampled.
-const MAX_PORTS: usize = 16_384;
+pub(crate) const MAX_PORTS: usize = 16_384;
 
 /// By job, sender and number there.
 type Key = (JobId, Rank, usize);

@@ -1,7 +1,7 @@
 //! From records to the result folder, the terminal table and `report.html`.
 //!
-//! Call [`save_run`] as each run ends, from any thread, and keep its [`Digest`]. Then pass all
-//! digests, in the sweep's order, to [`save_report`] and [`table`].
+//! Pass a [`Digest`] of each stored run, in the sweep's order, to [`save_report`] and [`table`]. A
+//! brief one is completed from the folder if its run is drawn.
 
 mod balance;
 mod beside;

@@ -142,9 +142,9 @@ impl Nodes {
         with: &Setting,
     ) -> Time {
         let Self { hosts, switches, post, journal } = self;
-        match slot.checked_sub(hosts.len()) {
-            Some(index) => switches[index].run(arrivals, span, &with.discipline, post),
-            None => hosts[slot].run(arrivals, span, &with.world, post, journal),
+        match Node::in_slot(slot, hosts, switches) {
+            Node::Switch(switch) => switch.run(arrivals, span, &with.discipline, post),
+            Node::Host(host) => host.run(arrivals, span, &with.world, post, journal),
         }
     }
 

@@ -158,12 +158,8 @@ impl Host {
                 && let Some(frame) = arrivals.next()
             {
                 let nic = usize::from(frame.ingress);
-                if let Some(parcel) = frame.parcel.take() {
-                    journal.delivered_packets += 1;
-                    post.fates.on_arrival(parcel.from.job, frame.marks);
+                if let Some(parcel) = nics[nic].unload(frame, post, journal) {
                     cores[nic].admit(frame, parcel);
-                } else {
-                    nics[nic].wire.obey(frame);
                 }
             }
             let mut turn = Turn { now, nics, world, journal };

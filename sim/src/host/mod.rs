@@ -190,14 +190,11 @@ impl Software {
     #[inline(always)]
     fn receive(&mut self, frame: &mut Frame, turn: &mut Turn, post: &mut Post) {
         let nic = frame.ingress;
-        let Some(parcel) = frame.parcel.take() else {
-            return turn.nics[usize::from(nic)].wire.obey(frame);
-        };
-        turn.journal.delivered_packets += 1;
-        let arrival = Arrival { at: Instant::from_picos(turn.now), marks: frame.marks };
-        self.deliver(&parcel, nic, arrival, turn);
-        post.fates.on_arrival(parcel.from.job, frame.marks);
-        post.spares.put(parcel);
+        if let Some(parcel) = turn.nics[usize::from(nic)].unload(frame, post, turn.journal) {
+            let arrival = Arrival { at: Instant::from_picos(turn.now), marks: frame.marks };
+            self.deliver(&parcel, nic, arrival, turn);
+            post.spares.put(parcel);
+        }
     }
 
     /// Gives a packet to the transport.

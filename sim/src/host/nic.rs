@@ -31,6 +31,23 @@ impl Nic {
         timer.min(link)
     }
 
+    /// Counts a frame that has arrived, and gives its parcel. A pause or its end has none, and is obeyed.
+    #[inline(always)]
+    pub(super) fn unload(
+        &mut self,
+        frame: &mut Frame,
+        post: &mut Post,
+        journal: &mut Journal,
+    ) -> Option<Box<Parcel>> {
+        let Some(parcel) = frame.parcel.take() else {
+            self.wire.obey(frame);
+            return None;
+        };
+        journal.delivered_packets += 1;
+        post.fates.on_arrival(parcel.from.job, frame.marks);
+        Some(parcel)
+    }
+
     /// Sends a packet, if it has one and its link is free. `note` sees it first.
     #[inline(always)]
     pub(super) fn transmit(
